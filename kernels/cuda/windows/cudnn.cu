@@ -7,7 +7,7 @@
 #endif
 
 #if CUDNN_MAJOR < 9
-bool convolve_with_cudnn(tg_queue *queue, const tg_task *, bool, bool *) {
+bool convolve_with_cudnn(tg_queue *queue, const tg_task *, bool, bool, cudnn_answer *) {
   return fail(queue,
               "tg was built without cuDNN 9, which convolution needs; set CUDNN_ROOT and rebuild");
 }
@@ -160,18 +160,17 @@ static cudnnStatus_t describe(plan &p, const tg_task *task, bool allow_tf32) {
 
 static cudnnStatus_t size_workspace(cudnnHandle_t handle, plan &p, tg_op op) {
   if (op == TG_OP_convolution) {
-    TG_CUDNN_TRY(GetConvolutionForwardWorkspaceSize(handle, p.images, p.weights, p.convolution,
-                                                    p.results, p.forward, &p.workspace));
-  } else if (op == TG_OP_conv_transpose) {
-    TG_CUDNN_TRY(GetConvolutionBackwardDataWorkspaceSize(
-        handle, p.weights, p.results, p.convolution, p.images, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
-        &p.workspace));
-  } else {
-    TG_CUDNN_TRY(GetConvolutionBackwardFilterWorkspaceSize(
-        handle, p.images, p.results, p.convolution, p.weights, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
-        &p.workspace));
+    return cudnn().GetConvolutionForwardWorkspaceSize(handle, p.images, p.weights, p.convolution,
+                                                      p.results, p.forward, &p.workspace);
   }
-  return p.workspace <= MOST_WORKSPACE ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_NOT_SUPPORTED;
+  if (op == TG_OP_conv_transpose) {
+    return cudnn().GetConvolutionBackwardDataWorkspaceSize(
+        handle, p.weights, p.results, p.convolution, p.images, CUDNN_CONVOLUTION_BWD_DATA_ALGO_1,
+        &p.workspace);
+  }
+  return cudnn().GetConvolutionBackwardFilterWorkspaceSize(
+      handle, p.images, p.results, p.convolution, p.weights, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
+      &p.workspace);
 }
 
 static cudnnStatus_t make_plan(cudnnHandle_t handle, plan &p, const tg_task *task,
@@ -237,9 +236,9 @@ static cudnnStatus_t execute(cudnnHandle_t handle, const plan &p, const tg_task 
                                            workspace, p.workspace, beta, p.weights, data[OUT]);
 }
 
-// Tensor cores need 16-byte alignment, which a view may lack; then it is copied.
+// A view may lack the alignment; then it is copied.
 static size_t bytes_to_realign(const tg_task *task, int input) {
-  if (is_aligned(task->operand[input].data, 16)) return 0;
+  if (is_aligned(task->operand[input].data, TENSOR_ALIGNMENT)) return 0;
   return round_up(count_elements(task, input) * tg_dtype_size(task->dtype), ALIGNMENT);
 }
 
@@ -267,11 +266,15 @@ static bool run_plan(tg_queue *queue, const tg_task *task, plan &p, bool accumul
   return !p.is_supported || succeeded(queue, task->op, status);
 }
 
-bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool *is_done) {
+bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool can_shrink,
+                         cudnn_answer *answer) {
   return minding_memory(queue, [&] {
     plan *p = open_cudnn(queue, task->op) ? find_plan(queue, task) : nullptr;
-    if (!p || (p->is_supported && !run_plan(queue, task, *p, accumulates))) return false;
-    *is_done = p->is_supported;
+    if (!p) return false;
+    *answer = cudnn_answer::TOO_LARGE;
+    if (p->is_supported && p->workspace > MOST_WORKSPACE && can_shrink) return true;
+    if (p->is_supported && !run_plan(queue, task, *p, accumulates)) return false;
+    *answer = p->is_supported ? cudnn_answer::DONE : cudnn_answer::REFUSED;
     return true;
   });
 }

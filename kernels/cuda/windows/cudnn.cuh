@@ -19,8 +19,8 @@ inline int64_t count_elements(const tg_task *task, int operand) {
   return operand == 0 ? weights : operand == 1 ? images : results;
 }
 
-// cuDNN takes no empty tensor, and counts in ints.
-inline bool suits_cudnn(const tg_task *task) {
+// Whether no operand is empty, and an int holds every position. cuDNN needs both.
+inline bool fits_in_ints(const tg_task *task) {
   const tg_windows_settings &w = task->settings.windows;
   for (int operand = 0; operand < 3; operand++) {
     if (count_elements(task, operand) == 0 || count_elements(task, operand) > INT_MAX) return false;
@@ -29,9 +29,15 @@ inline bool suits_cudnn(const tg_task *task) {
          w.across.image + 2 * w.across.padding <= INT_MAX;
 }
 
-// Leaves the bias out; with `accumulates`, adds to what the output holds. `is_done` stays false if
-// cuDNN has no deterministic way to do the task.
-bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool *is_done);
+constexpr int64_t TENSOR_ALIGNMENT = 16; // bytes, for tensor cores
+
+// It refuses a task that it has no deterministic way to do.
+enum class cudnn_answer { DONE, REFUSED, TOO_LARGE };
+
+// Leaves the bias out; with `accumulates`, adds to what the output holds, which must be aligned.
+// Only a task that `can_shrink` is found too large, when it would need a great workspace.
+bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool can_shrink,
+                         cudnn_answer *answer);
 
 void close_cudnn(tg_queue *queue);
 

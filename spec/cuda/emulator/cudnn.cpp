@@ -1,5 +1,6 @@
 // Every convolution is summed in float64, after checks on shapes, types, alignment and workspace.
-// Dilated ones are refused by all but the plainest algorithm, so that tg's other ways run too.
+// So that tg's other ways run too, dilated ones are refused by all but the plainest algorithm, and
+// a stride of 5 across wants a vast workspace for over eight images, and is refused for just one.
 #include "cudnn.h"
 
 #include <cstring>
@@ -34,7 +35,7 @@ struct emulated_convolution {
 namespace {
 enum { X, W, Y };
 
-constexpr size_t WORKSPACE = 1000;
+constexpr size_t WORKSPACE = 1000, VAST_WORKSPACE = size_t{1} << 40;
 
 struct problem {
   const emulated_tensor *tensor[3];
@@ -58,7 +59,9 @@ struct problem {
   cudnnStatus_t size_workspace(size_t *bytes) const {
     if (!is_consistent()) return CUDNN_STATUS_BAD_PARAM;
     if (algorithm > 0 && how.dilation[1] > 1) return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
-    *bytes = algorithm > 0 ? WORKSPACE : 0;
+    int64_t images = tensor[X]->size[0];
+    if (how.stride[1] == 5 && images == 1) return CUDNN_STATUS_NOT_SUPPORTED;
+    *bytes = algorithm == 0 ? 0 : how.stride[1] == 5 && images > 8 ? VAST_WORKSPACE : WORKSPACE;
     return CUDNN_STATUS_SUCCESS;
   }
 
@@ -158,6 +161,7 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
 cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensor, cudnnTensorFormat_t,
                                          cudnnDataType_t type, int n, int c, int h, int w) {
   *tensor = {type, {n, c, h, w}};
+  if (1.0 * n * c * h * w > INT32_MAX) return CUDNN_STATUS_NOT_SUPPORTED;
   return require(n > 0 && c > 0 && h > 0 && w > 0);
 }
 
