@@ -1,5 +1,5 @@
--- What spec/linalg does not reach on a GPU: inputs with odd strides, and batches of matrices too
--- large for the libraries' batched calls.
+-- What spec/linalg does not reach on a GPU: inputs with odd strides, and batches that are too
+-- large or too hard for the libraries' batched calls.
 local cases = require "spec.linalg.cases"
 local expect = require "spec.support.expect"
 local matrices = require "spec.linalg.matrices"
@@ -23,6 +23,37 @@ describe("a GPU's factorizations #device", function()
       end
     end
   end)
+
+  local function compare_spectra(a)
+    local x = a:to "cuda"
+    local w, v = linalg.eigh(x)
+    local u, s, vh = linalg.svd(x)
+    near(linalg.eigvalsh(a), w:to "cpu")
+    near(linalg.svdvals(a), s:to "cpu")
+    near(a, (v * w:unsqueeze(-2)):to("cpu"):matmul(v.mT:to "cpu"))
+    near(a, (u * s:unsqueeze(-2)):to("cpu"):matmul(vh:to "cpu"))
+  end
+
+  for count, tag in pairs { [(1 << 14) + 3] = "", [2200000] = " #large" } do
+    it(("take %d small matrices a part at a time%s"):format(count, tag), function()
+      local a = matrices.random { count, 2, 2 }
+      compare_spectra(a + a.mT)
+    end)
+  end
+
+  -- The emulated cuSOLVER's do on a matrix that starts with 1234.5.
+  it("go another way when Jacobi's methods do not converge", function()
+    local a = matrices.symmetric({ 3, 4, 4 }):set(2, 1, 1, 1234.5)
+    compare_spectra(a)
+    expect.raises("matrix [3] of the batch holds NaN", linalg.svd, a:set(3, 1, 1, 0 / 0):to "cuda")
+  end)
+
+  for sides, tag in pairs { [513] = "", [524281] = " #large" } do
+    it(("solve a batch of small systems for %d sides%s"):format(sides, tag), function()
+      local a, b = matrices.dominant { 2, 2, 2 }, matrices.random { 2, 2, sides }
+      near(linalg.solve(a, b), linalg.solve(a:to "cuda", b:to "cuda"):to "cpu")
+    end)
+  end
 
   for name, shape in pairs {
     solve = { 2, 257, 257 },

@@ -44,6 +44,7 @@ template <class T> struct problem {
   int rows, columns, sides, least; // a is [rows, columns], b is [rows, sides]; min(rows, columns)
   verdict failures;
   int *info;
+  bool uses_jacobi;
 
   stack<T> scratch(int height, int width) const {
     return stack<T>::column_major(room, items, height, width);
@@ -72,15 +73,23 @@ template <class T> struct problem {
   }
 };
 
+// `a` has dense items. A thread takes several cells, since atomics on one address go in turn.
 template <class T> bool survey(workspace &room, stack<T> a, magnitudes *result) {
+  constexpr int CELLS_PER_THREAD = 32;
   magnitudes found = *result = {room.take<unsigned long long>(a.items)};
+  int64_t cells = static_cast<int64_t>(a.rows) * a.columns,
+          threads = tg_divide_up(cells, CELLS_PER_THREAD);
   return room.clear(found.bits, a.items) &&
-         each_cell(room, a, [=] __device__(int64_t item, int row, int column) {
-           double element = a(item, row, column);
-           unsigned long long bits;
-           memcpy(&bits, &element, sizeof bits);
-           bits &= ~0ULL >> 1;
-           if (bits > found.bits[item]) atomicMax(&found.bits[item], bits);
+         room.each(a.items * threads, [=] __device__(int64_t point) {
+           int64_t item = point / threads;
+           unsigned long long greatest = 0, bits;
+           for (int64_t cell = point % threads; cell < cells; cell += threads) {
+             double element = a.data[item * a.item_stride + cell];
+             memcpy(&bits, &element, sizeof bits);
+             bits &= ~0ULL >> 1;
+             if (bits > greatest) greatest = bits;
+           }
+           atomicMax(&found.bits[item], greatest);
          });
 }
 

@@ -10,7 +10,10 @@
 #include "kernels/cuda/products/blas.cuh"
 
 constexpr int SMALL_LU = 256, SMALL_TRIANGLE = 512;
-constexpr int SMALL_JACOBI = 32; // the batched methods' limit
+constexpr int MOST_BATCHED_SIDES = 524280; // with more, trsmBatched fails before CUDA 12.1
+
+// Jacobi's methods work in over a thousand numbers for each matrix, and count them in an int.
+constexpr int MOST_JACOBI_ITEMS = 1 << 14;
 
 // The routine for float, and that for double.
 #define FOR_BOTH_DTYPES(name) \
@@ -98,6 +101,14 @@ template <class Call> static bool in_turn(const workspace &room, int64_t items, 
   return true;
 }
 
+// Calls call(first, count) for each part of a batch that Jacobi's methods take at once.
+template <class Call> static bool in_parts(const workspace &room, int64_t items, Call call) {
+  return in_turn(room, tg_divide_up(items, MOST_JACOBI_ITEMS), [&](int64_t part) {
+    int64_t first = part * MOST_JACOBI_ITEMS;
+    return call(first, static_cast<int>(tg_min(items - first, MOST_JACOBI_ITEMS)));
+  });
+}
+
 template <class T> static int count_of(stack<T> a) { return static_cast<int>(a.items); }
 
 template <class T> bool solver<T>::lu(workspace &room, stack<T> a, int *pivots, int *info) {
@@ -120,7 +131,8 @@ bool solver<T>::substitute(workspace &room, stack<T> triangle, bool upper, bool 
   int n = x.rows;
   cublasFillMode_t half = upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
   cublasDiagType_t diagonal = unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
-  if (T * *triangles, **sides; is_batch_within(x, SMALL_TRIANGLE)) {
+  if (T * *triangles, **sides;
+      is_batch_within(triangle, SMALL_TRIANGLE) && x.columns <= MOST_BATCHED_SIDES) {
     return list_items(room, triangle, &triangles) && list_items(room, x, &sides) &&
            (room.is_rehearsal || BLAS(trsmBatched, CUBLAS_SIDE_LEFT, half, CUBLAS_OP_N, diagonal, n,
                                       x.columns, &one, triangles, n, sides, n, count_of(x)));
@@ -175,25 +187,26 @@ template <class T>
 static bool diagonalize_together(workspace &room, stack<T> a, cusolverEigMode_t mode,
                                  stack<T> values, int *info) {
   constexpr cublasFillMode_t LOWER = CUBLAS_FILL_MODE_LOWER;
-  int n = a.rows, size = 0;
+  int n = a.rows, most = static_cast<int>(tg_min(a.items, MOST_JACOBI_ITEMS)), size = 0;
   syevjInfo_t settings;
   if (!open_solver(room.queue) || !succeeded(room.queue, cusolver().CreateSyevjInfo(&settings)))
     return false;
-  bool is_well = SOLVER(syevjBatched_bufferSize, mode, LOWER, n, nullptr, n, nullptr, &size,
-                        settings, count_of(a));
+  bool is_well =
+      SOLVER(syevjBatched_bufferSize, mode, LOWER, n, nullptr, n, nullptr, &size, settings, most);
   T *work = room.take<T>(size);
-  is_well =
-      is_well && (room.is_rehearsal || SOLVER(syevjBatched, mode, LOWER, n, a.data, n, values.data,
-                                              work, size, info, settings, count_of(a)));
+  is_well = is_well && in_parts(room, a.items, [&](int64_t i, int count) {
+              return SOLVER(syevjBatched, mode, LOWER, n, a.item(i), n, values.item(i), work, size,
+                            info + i, settings, count);
+            });
   return succeeded(room.queue, cusolver().DestroySyevjInfo(settings)) && is_well;
 }
 
 template <class T>
-bool solver<T>::diagonalize(workspace &room, stack<T> a, bool wants_vectors, stack<T> values,
-                            int *info) {
+bool solver<T>::diagonalize(workspace &room, stack<T> a, bool uses_jacobi, bool wants_vectors,
+                            stack<T> values, int *info) {
   constexpr cublasFillMode_t LOWER = CUBLAS_FILL_MODE_LOWER;
   cusolverEigMode_t mode = wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-  if (is_batch_within(a, SMALL_JACOBI)) return diagonalize_together(room, a, mode, values, info);
+  if (uses_jacobi) return diagonalize_together(room, a, mode, values, info);
   int n = a.rows, size = 0;
   if (!SOLVER(syevd_bufferSize, mode, LOWER, n, nullptr, n, nullptr, &size)) return false;
   T *work = room.take<T>(size);
@@ -206,27 +219,30 @@ bool solver<T>::diagonalize(workspace &room, stack<T> a, bool wants_vectors, sta
 template <class T>
 static bool decompose_together(workspace &room, stack<T> a, singular_factors<T> *f, int *info) {
   constexpr cusolverEigMode_t MODE = CUSOLVER_EIG_MODE_VECTOR;
-  int m = a.rows, n = a.columns, size = 0;
+  int m = a.rows, n = a.columns, most = static_cast<int>(tg_min(a.items, MOST_JACOBI_ITEMS)),
+      size = 0;
   f->u = stack<T>::column_major(room, a.items, m, m);
   f->v = stack<T>::column_major(room, a.items, n, n);
   gesvdjInfo_t settings;
   if (!open_solver(room.queue) || !succeeded(room.queue, cusolver().CreateGesvdjInfo(&settings)))
     return false;
   bool is_well = SOLVER(gesvdjBatched_bufferSize, MODE, m, n, nullptr, m, nullptr, nullptr, m,
-                        nullptr, n, &size, settings, count_of(a));
+                        nullptr, n, &size, settings, most);
   T *work = room.take<T>(size);
-  is_well = is_well && (room.is_rehearsal ||
-                        SOLVER(gesvdjBatched, MODE, m, n, a.data, m, f->values.data, f->u.data, m,
-                               f->v.data, n, work, size, info, settings, count_of(a)));
+  is_well =
+      is_well && in_parts(room, a.items, [&](int64_t i, int count) {
+        return SOLVER(gesvdjBatched, MODE, m, n, a.item(i), m, f->values.item(i), f->u.item(i), m,
+                      f->v.item(i), n, work, size, info + i, settings, count);
+      });
   return succeeded(room.queue, cusolver().DestroyGesvdjInfo(settings)) && is_well;
 }
 
 template <class T>
-bool solver<T>::decompose(workspace &room, stack<T> a, tg_vectors vectors, singular_factors<T> *f,
-                          int *info) {
+bool solver<T>::decompose(workspace &room, stack<T> a, bool uses_jacobi, tg_vectors vectors,
+                          singular_factors<T> *f, int *info) {
   int m = a.rows, n = a.columns, size = 0;
   f->values = stack<T>::column_major(room, a.items, n, 1);
-  if (is_batch_within(a, SMALL_JACOBI)) return decompose_together(room, a, f, info);
+  if (uses_jacobi) return decompose_together(room, a, f, info);
   bool is_complete = vectors == TG_VECTORS_COMPLETE, has_none = vectors == TG_VECTORS_NONE;
   signed char job = is_complete ? 'A' : has_none ? 'N' : 'S';
   f->u = stack<T>::column_major(room, a.items, m, is_complete ? m : has_none ? 0 : n);

@@ -26,11 +26,11 @@ template <class T> struct solver {
   static bool form_q(workspace &room, stack<T> q, stack<T> scales, int *info);
 
   // Rising eigenvalues from the lower triangle, and if wanted the vectors in a's place.
-  static bool diagonalize(workspace &room, stack<T> a, bool wants_vectors, stack<T> values,
-                          int *info);
+  static bool diagonalize(workspace &room, stack<T> a, bool uses_jacobi, bool wants_vectors,
+                          stack<T> values, int *info);
 
   // Falling singular values. `a` is not wide, and is destroyed.
-  static bool decompose(workspace &room, stack<T> a, tg_vectors vectors,
+  static bool decompose(workspace &room, stack<T> a, bool uses_jacobi, tg_vectors vectors,
                         singular_factors<T> *factors, int *info);
 };
 
@@ -41,5 +41,7 @@ template <class T> bool is_batch_within(stack<T> a, int side) {
 
 // The longest side for which a matrix's reflections are not worth a call of their own.
 constexpr int SMALL_REFLECTION = 64;
+
+constexpr int SMALL_JACOBI = 32; // the longest that the batched Jacobi methods take
 
 #endif

@@ -72,7 +72,7 @@ template <class T> static bool eigh(const problem<T> &p) {
   stack<T> a = p.scratch(p.rows, p.rows), values = p.scratch(p.rows, 1);
   magnitudes sizes;
   return p.load(A, a) && symmetrize(p.room, a) && normalize(p, a, NOT_FINITE, &sizes) &&
-         solver<T>::diagonalize(p.room, a, wants_vectors, values, p.info) &&
+         solver<T>::diagonalize(p.room, a, p.uses_jacobi, wants_vectors, values, p.info) &&
          check_info(p, NOT_CONVERGED) && store_values(p, 0, values, sizes) &&
          (!wants_vectors || copy_stack(p.room, p.output(1, p.rows, p.rows), a));
 }
@@ -84,7 +84,7 @@ static bool decompose(const problem<T> &p, singular_factors<T> *f, magnitudes *s
   stack<T> tall = p.scratch(is_wide ? p.columns : p.rows, p.least);
   bool is_well = p.load(A, is_wide ? tall.transposed() : tall) &&
                  normalize(p, tall, NOT_FINITE, sizes) &&
-                 solver<T>::decompose(p.room, tall, p.settings.vectors, f, p.info) &&
+                 solver<T>::decompose(p.room, tall, p.uses_jacobi, p.settings.vectors, f, p.info) &&
                  check_info(p, NOT_CONVERGED);
   if (is_wide) std::swap(f->u, f->v);
   return is_well;

@@ -13,7 +13,11 @@
 
 constexpr int CUSOLVER_VER_MAJOR = 0;
 
-enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED };
+enum cusolverStatus_t {
+  CUSOLVER_STATUS_SUCCESS,
+  CUSOLVER_STATUS_ALLOC_FAILED,
+  CUSOLVER_STATUS_INVALID_VALUE
+};
 enum cusolverEigMode_t { CUSOLVER_EIG_MODE_NOVECTOR, CUSOLVER_EIG_MODE_VECTOR };
 enum cublasFillMode_t { CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER };
 enum cublasDiagType_t { CUBLAS_DIAG_NON_UNIT, CUBLAS_DIAG_UNIT };
@@ -33,7 +37,7 @@ using status = cusolverStatus_t;
 using half = cublasFillMode_t;
 using mode = cusolverEigMode_t;
 
-constexpr int WORK_SIZE = 1000, MOST_FOR_JACOBI = 32;
+constexpr int WORK_SIZE = 1000, MOST_FOR_JACOBI = 32, MOST_BATCHED_SIDES = 524280;
 
 // Spoils the work array, and then makes a call for each item.
 template <class T, class Call> status run(handle h, T *work, int size, int items, Call call) {
@@ -44,6 +48,20 @@ template <class T, class Call> status run(handle h, T *work, int size, int items
 }
 
 inline status answer(int *size) { return *size = WORK_SIZE, CUSOLVER_STATUS_SUCCESS; }
+
+// As the real ones do, Jacobi's methods want a thousand numbers for each matrix, however small.
+inline status answer(int *size, int items) {
+  if (items > INT32_MAX / WORK_SIZE) return CUSOLVER_STATUS_INVALID_VALUE;
+  return *size = WORK_SIZE * items, CUSOLVER_STATUS_SUCCESS;
+}
+
+// They run out of sweeps on a matrix that starts with 1234.5, which specs use to that end.
+template <class T> bool defeats_jacobi(T *a, int n, int *info) {
+  if (*lapack::on_device(a, 1) != 1234.5) return false;
+  *a = NAN;
+  *lapack::on_device(info, 1) = n + 1;
+  return true;
+}
 
 template <class T> status create(T **made) { return *made = new T{}, CUSOLVER_STATUS_SUCCESS; }
 template <class T> status destroy(T *made) { return delete made, CUSOLVER_STATUS_SUCCESS; }
@@ -65,12 +83,12 @@ template <class T> struct routines {
   }
   static status gesvd_bufferSize(handle, int, int, int *size) { return answer(size); }
   static status syevjBatched_bufferSize(handle, mode, half, int, in, int, in, int *size,
-                                        syevjInfo_t, int) {
-    return answer(size);
+                                        syevjInfo_t, int items) {
+    return answer(size, items);
   }
   static status gesvdjBatched_bufferSize(handle, mode, int, int, in, int, in, in, int, in, int,
-                                         int *size, gesvdjInfo_t, int) {
-    return answer(size);
+                                         int *size, gesvdjInfo_t, int items) {
+    return answer(size, items);
   }
 
   static status getrf(handle h, int m, int n, T *a, int lda, T *work, int *pivots, int *info) {
@@ -106,8 +124,9 @@ template <class T> struct routines {
 
   static status syevjBatched(handle h, mode job, half part, int n, T *a, int lda, T *values,
                              T *work, int size, int *info, syevjInfo_t, int items) {
-    lapack::require(n <= MOST_FOR_JACOBI);
+    lapack::require(n <= MOST_FOR_JACOBI && size / WORK_SIZE >= items);
     return run(h, work, size, items, [&](int64_t i) {
+      if (defeats_jacobi(a + i * lda * n, n, info + i)) return;
       lapack::syev(job, part, n, a + i * lda * n, lda, values + i * n, info + i);
     });
   }
@@ -123,8 +142,9 @@ template <class T> struct routines {
   static status gesvdjBatched(handle h, mode, int m, int n, T *a, int lda, T *values, T *u, int ldu,
                               T *v, int ldv, T *work, int size, int *info, gesvdjInfo_t,
                               int items) {
-    lapack::require(m <= MOST_FOR_JACOBI);
+    lapack::require(m <= MOST_FOR_JACOBI && size / WORK_SIZE >= items);
     return run(h, work, size, items, [&](int64_t i) {
+      if (defeats_jacobi(a + i * lda * n, n, info + i)) return;
       T *own = v + i * ldv * n;
       lapack::gesvd('A', 'A', m, n, a + i * lda * n, lda, values + i * n, u + i * ldu * m, ldu, own,
                     ldv, info + i);
@@ -151,6 +171,7 @@ cublasStatus_t trsmBatched(cublasHandle_t h, cublasSideMode_t side, half part,
                            const T *alpha, const T *const a[], int lda, T *const b[], int ldb,
                            int items) {
   lapack::on_device(a, items), lapack::on_device(b, items);
+  lapack::require(n <= MOST_BATCHED_SIDES); // as before CUDA 12.1
   for (int i = 0; i < items; i++)
     trsm(h, side, part, operation, diagonal, m, n, alpha, a[i], lda, b[i], ldb);
   return CUBLAS_STATUS_SUCCESS;
