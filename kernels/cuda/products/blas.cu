@@ -2,6 +2,7 @@
 #include "kernels/cuda/products/blas.cuh"
 
 #include <climits>
+#include <utility>
 
 #include "kernels/blas_matrix.h"
 #include "kernels/cuda/common/layout.cuh"
@@ -95,11 +96,22 @@ static bool multiply_batch(tg_queue *queue, const tg_task *task, const int64_t *
                               compute_type(task->dtype, queue->allow_tf32), CUBLAS_GEMM_DEFAULT));
 }
 
-// One call takes the last batch axis, if it runs forward; the others are a loop.
+// Moves to the end the longest axis that one call can take, and gives it; or a single batch.
+static layout<3>::axis choose_batch(layout<3> &batches) {
+  auto suits = [](const layout<3>::axis &a) {
+    return a.stride[A] >= 0 && a.stride[B] >= 0 && a.size <= INT_MAX;
+  };
+  layout<3>::axis &last = batches.along[batches.axes - 1];
+  for (int a = 0; a < batches.axes - 1; a++) {
+    layout<3>::axis &other = batches.along[a];
+    if (suits(other) && (!suits(last) || other.size > last.size)) std::swap(other, last);
+  }
+  return suits(last) ? last : layout<3>::axis{1, {}};
+}
+
 bool multiply_with_blas(tg_queue *queue, const tg_task *task, bool accumulates) {
   layout<3> batches(task, task->axes - 3);
-  layout<3>::axis batch = batches.along[batches.axes - 1];
-  if (batch.stride[A] < 0 || batch.stride[B] < 0 || batch.size > INT_MAX) batch = {1, {}};
+  layout<3>::axis batch = choose_batch(batches);
   bool is_well = open_blas(queue);
   for (int64_t first = 0; is_well && first < batches.points; first += batch.size)
     is_well = multiply_batch(queue, task, batches.locate(first).offset, batch, accumulates);
