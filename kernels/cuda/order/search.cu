@@ -14,7 +14,7 @@ template <class T> struct search_job {
   bool seeks_right;
 };
 
-// Each thread has one piece of x.
+// Each warp has one piece of x, whose length is a multiple of WARP.
 template <class T> struct listing_job {
   int64_t *out, *counts;
   const T *x;
@@ -40,37 +40,58 @@ template <class T> TG_KERNEL search_values(const __grid_constant__ search_job<T>
   }
 }
 
-template <class T, bool ONLY_COUNTS>
-TG_KERNEL list_nonzeros(const __grid_constant__ listing_job<T> job) {
-  int64_t thread = grid_thread(), block_start = thread - threadIdx.x, found = 0;
-  if (!ONLY_COUNTS) {
-    for (int64_t other = threadIdx.x; other < block_start; other += THREADS)
-      found += job.counts[other];
-    found = team{THREADS, 1}.sum(found);
-    for (int64_t other = block_start; other < thread; other++) found += job.counts[other];
+template <class T> static TG_DEVICE int is_listed(const listing_job<T> &job, int64_t place) {
+  return place < job.length && static_cast<real_of<T>>(job.x[place]) != 0;
+}
+
+template <class T> TG_KERNEL count_nonzeros(const __grid_constant__ listing_job<T> job) {
+  int64_t warp = grid_thread() / WARP, first = warp * job.piece + threadIdx.x % WARP, found = 0;
+#pragma unroll 4
+  for (int64_t done = 0; done < job.piece; done += WARP) found += is_listed(job, first + done);
+  found = team{WARP, 1}.sum(found);
+  if (threadIdx.x % WARP == 0) job.counts[warp] = found;
+}
+
+// The sum over the lanes before this one. `value` becomes that over the whole warp.
+static TG_DEVICE int sum_before(int &value) {
+  int before = 0;
+#pragma unroll
+  for (int distance = 1; distance < WARP; distance *= 2) {
+    int other = exchange_in_warp(value, distance);
+    if (threadIdx.x & distance) before += other;
+    value += other;
   }
-  int64_t end = tg_min((thread + 1) * job.piece, job.length);
-  for (int64_t place = thread * job.piece; place < end; place++) {
-    if (static_cast<real_of<T>>(job.x[place]) == 0) continue;
-    if (!ONLY_COUNTS && found < job.count) job.out[found] = place + 1;
-    found++;
+  return before;
+}
+
+template <class T> TG_KERNEL list_nonzeros(const __grid_constant__ listing_job<T> job) {
+  int64_t warp = grid_thread() / WARP, block_start = warp - threadIdx.x / WARP, found = 0;
+  for (int64_t other = threadIdx.x; other < block_start; other += THREADS)
+    found += job.counts[other];
+  found = team{THREADS, 1}.sum(found);
+  for (int64_t other = block_start; other < warp; other++) found += job.counts[other];
+  for (int64_t done = 0; done < job.piece; done += WARP) {
+    int64_t place = warp * job.piece + done + threadIdx.x % WARP;
+    int own = is_listed(job, place), all = own;
+    int64_t position = found + sum_before(all);
+    if (own && position < job.count) job.out[position] = place + 1;
+    found += all;
   }
-  if (ONLY_COUNTS) job.counts[thread] = found;
 }
 
 template <class T> static bool list(tg_queue *queue, const tg_task *task) {
-  constexpr int64_t LEAST_PIECE = 16, MOST_LISTING_BLOCKS = 1024;
+  constexpr int64_t LEAST_TURNS = 8, MOST_LISTING_BLOCKS = 1024;
   int64_t length = task->size[LENGTH];
-  int64_t blocks = tg_min(1 + length / (LEAST_PIECE * THREADS), MOST_LISTING_BLOCKS);
-  listing_job<T> job = {
-      data_of<int64_t>(task, OUT),
-      static_cast<int64_t *>(borrow_scratch(queue, task->op, blocks * THREADS * sizeof(int64_t))),
-      data_of<T>(task, X),
-      task->size[COUNT],
-      length,
-      tg_divide_up(length, blocks * THREADS)};
-  return job.counts && launch(queue, list_nonzeros<T, true>, blocks, job) &&
-         launch(queue, list_nonzeros<T, false>, blocks, job);
+  int64_t blocks = tg_min(1 + length / (LEAST_TURNS * THREADS), MOST_LISTING_BLOCKS);
+  size_t bytes = blocks * (THREADS / WARP) * sizeof(int64_t);
+  listing_job<T> job = {data_of<int64_t>(task, OUT),
+                        static_cast<int64_t *>(borrow_scratch(queue, task->op, bytes)),
+                        data_of<T>(task, X),
+                        task->size[COUNT],
+                        length,
+                        tg_divide_up(length, blocks * THREADS) * WARP};
+  return job.counts && launch(queue, count_nonzeros<T>, blocks, job) &&
+         launch(queue, list_nonzeros<T>, blocks, job);
 }
 
 bool run_search(tg_queue *queue, const tg_task *task) {

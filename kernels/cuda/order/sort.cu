@@ -43,6 +43,12 @@ template <class T> struct selection_job {
   team threads;
 };
 
+template <class T> struct tiles_job {
+  ranked_rows<T> rows;
+  uint32_t *places;
+  int padded_length;
+};
+
 // For short rows: each element counts those that go before it.
 template <class T> bool order_by_counting(workspace &room, ranked_rows<T> rows, order *result) {
   order found = *result = {room.take<uint32_t>(rows.count * rows.length), rows.length};
@@ -97,6 +103,43 @@ template <class T> bool order_by_selection(workspace &room, ranked_rows<T> rows,
   return room.run(select_ranks<T>, tg_divide_up(rows.count, job.threads.per_block()), job);
 }
 
+constexpr int TILE = 2048;
+
+// For rows that fit in a tile: a block sorts each in shared memory, by Batcher's bitonic network.
+// Ties go by place, so the order is stable, and the padding comes last.
+template <class T> TG_KERNEL sort_tiles(const __grid_constant__ tiles_job<T> job) {
+  __shared__ key_of<T> keys[TILE];
+  __shared__ uint16_t places[TILE];
+  auto length = static_cast<int>(job.rows.length);
+  for (int64_t row = blockIdx.x; row < job.rows.count; row += gridDim.x) {
+    for (int i = threadIdx.x; i < job.padded_length; i += THREADS) {
+      keys[i] = i < length ? job.rows.key_at(row * length + i) : ~key_of<T>{0};
+      places[i] = i;
+    }
+    __syncthreads();
+    for (int run = 2; run <= job.padded_length; run *= 2) {
+      for (int gap = run / 2; gap > 0; gap /= 2) {
+        for (int pair = threadIdx.x; pair < job.padded_length / 2; pair += THREADS) {
+          int low = 2 * pair - (pair & (gap - 1)), high = low + gap;
+          candidate<key_of<T>> a = {keys[low], places[low]}, b = {keys[high], places[high]};
+          bool rises = (low & run) == 0;
+          if (a.precedes(b) == rises) continue;
+          keys[low] = b.key, places[low] = b.place;
+          keys[high] = a.key, places[high] = a.place;
+        }
+        __syncthreads();
+      }
+    }
+    for (int i = threadIdx.x; i < length; i += THREADS) job.places[row * length + i] = places[i];
+  }
+}
+
+template <class T> bool order_in_tiles(workspace &room, ranked_rows<T> rows, order *result) {
+  *result = {room.take<uint32_t>(rows.count * rows.length), rows.length};
+  tiles_job<T> job = {rows, result->places, power_of_two_for(rows.length, TILE)};
+  return room.run(sort_tiles<T>, rows.count, job);
+}
+
 // A 64-bit key takes two sorts, of which the later is by its high word.
 template <class T> bool order_by_radix(workspace &room, ranked_rows<T> rows, order *result) {
   int64_t points = rows.count * rows.length;
@@ -118,7 +161,7 @@ template <class T> static bool find_order(workspace &room, ranked_rows<T> rows, 
   if (rows.length <= SHORT_ROW) return order_by_counting(room, rows, result);
   if (rows.ranks.first + rows.ranks.count <= FEW_RANKS && rows.length <= LONGEST_SELECTION)
     return order_by_selection(room, rows, result);
-  return order_by_radix(room, rows, result);
+  return (rows.length <= TILE ? order_in_tiles<T> : order_by_radix<T>)(room, rows, result);
 }
 
 // The median of a row with NaNs is the first of them.
