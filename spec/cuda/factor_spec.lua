@@ -48,6 +48,16 @@ describe("a GPU's factorizations #device", function()
     expect.raises("matrix [3] of the batch holds NaN", linalg.svd, a:set(3, 1, 1, 0 / 0):to "cuda")
   end)
 
+  it("take batches of long, thin matrices together", function()
+    for _, name in ipairs { "qr", "svd", "svdvals", "pinv", "lstsq" } do
+      for _, shape in ipairs { { 2, 33, 1 }, { 2, 3, 70 }, { 16, 70, 5 }, { 2, 40, 32 } } do
+        for _, pair in ipairs { cases[name].verify(cases[name].inputs(shape)) } do
+          near(pair[1], pair[2], 1e-12, name)
+        end
+      end
+    end
+  end)
+
   for sides, tag in pairs { [513] = "", [524281] = " #large" } do
     it(("solve a batch of small systems for %d sides%s"):format(sides, tag), function()
       local a, b = matrices.dominant { 2, 2, 2 }, matrices.random { 2, 2, sides }
@@ -61,7 +71,7 @@ describe("a GPU's factorizations #device", function()
     cholesky = { 2, 513, 513 },
     qr = { 2, 65, 3 },
     eigh = { 2, 33, 33 },
-    svd = { 2, 3, 33 },
+    svd = { 2, 3, 257 },
   } do
     it(name .. " takes large matrices in turn" .. (shape[2] > 512 and " #large" or ""), function()
       for _, pair in ipairs { cases[name].verify(cases[name].inputs(shape)) } do

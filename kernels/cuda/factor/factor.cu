@@ -13,7 +13,7 @@ static bool can_fail(tg_op op) { return op != TG_OP_det && op != TG_OP_slogdet &
 static bool suits_jacobi(const tg_task *task) {
   const int64_t *size = task->size + task->axes - 3;
   return !eliminates(task->op) && tg_task_points(task, task->axes - 3) > 1 &&
-         tg_max(size[0], size[1]) <= SMALL_JACOBI;
+         tg_min(size[0], size[1]) <= SMALL_JACOBI && tg_max(size[0], size[1]) <= TALLEST_REFLECTION;
 }
 
 // `worst` receives the verdict, if the op can fail.

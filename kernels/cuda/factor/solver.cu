@@ -160,7 +160,7 @@ template <class T> bool solver<T>::cholesky(workspace &room, stack<T> a, int *in
 template <class T>
 bool solver<T>::reflect(workspace &room, stack<T> a, stack<T> scales, int *info) {
   int m = a.rows, n = a.columns, size = 0;
-  if (T * *list, **of_scales; is_batch_within(a, SMALL_REFLECTION)) {
+  if (T * *list, **of_scales; reflects_together(a)) {
     int bad_argument; // on the host; the status says as much
     return list_items(room, a, &list) && list_items(room, scales, &of_scales) &&
            (room.is_rehearsal ||

@@ -39,8 +39,14 @@ template <class T> bool is_batch_within(stack<T> a, int side) {
   return a.items > 1 && a.items <= INT32_MAX && a.rows <= side && a.columns <= side;
 }
 
-// The longest side for which a matrix's reflections are not worth a call of their own.
-constexpr int SMALL_REFLECTION = 64;
+constexpr int SMALL_REFLECTION = 64, TALLEST_REFLECTION = 256;
+
+// Whether the matrices' reflections are not worth a call each.
+template <class T> bool reflects_together(stack<T> a) {
+  constexpr int MANY = 16;
+  return is_batch_within(a, a.items < MANY ? SMALL_REFLECTION : TALLEST_REFLECTION) &&
+         a.columns <= SMALL_REFLECTION;
+}
 
 constexpr int SMALL_JACOBI = 32; // the longest that the batched Jacobi methods take
 

@@ -33,20 +33,18 @@ static bool store_values(const problem<T> &p, int output, stack<T> values, magni
   return restore(p.room, p.output(output, 1, p.least), values.transposed(), sizes);
 }
 
-// A thread applies the reflectors to each column of the identity, last first.
-template <class T> bool form_small_q(workspace &room, stack<T> q, stack<T> a, stack<T> scales) {
-  return set_identities(room, q) && each_cell(room, q.transposed().first_columns(1),
-                                              [=] __device__(int64_t item, int column, int) {
-                                                for (int k = scales.rows - 1; k >= 0; k--) {
-                                                  T overlap = q(item, k, column);
-                                                  for (int i = k + 1; i < q.rows; i++)
-                                                    overlap += a(item, i, k) * q(item, i, column);
-                                                  overlap *= scales(item, k);
-                                                  q(item, k, column) -= overlap;
-                                                  for (int i = k + 1; i < q.rows; i++)
-                                                    q(item, i, column) -= overlap * a(item, i, k);
-                                                }
-                                              });
+// A thread applies a's reflectors to each column of q, last first.
+template <class T> bool apply_reflectors(workspace &room, stack<T> q, stack<T> a, stack<T> scales) {
+  auto reflect = [=] __device__(int64_t item, int column, int) {
+    for (int k = scales.rows - 1; k >= 0; k--) {
+      T overlap = q(item, k, column);
+      for (int i = k + 1; i < q.rows; i++) overlap += a(item, i, k) * q(item, i, column);
+      overlap *= scales(item, k);
+      q(item, k, column) -= overlap;
+      for (int i = k + 1; i < q.rows; i++) q(item, i, column) -= overlap * a(item, i, k);
+    }
+  };
+  return each_cell(room, q.transposed().first_columns(1), reflect);
 }
 
 template <class T> static bool qr(const problem<T> &p) {
@@ -62,7 +60,8 @@ template <class T> static bool qr(const problem<T> &p) {
       !restore(p.room, r, a, sizes))
     return false;
   if (p.settings.vectors == TG_VECTORS_NONE) return true;
-  if (is_batch_within(a, SMALL_REFLECTION)) return form_small_q(p.room, q, a, scales);
+  if (reflects_together(a))
+    return set_identities(p.room, q) && apply_reflectors(p.room, q, a, scales);
   return solver<T>::form_q(p.room, wide.first_columns(inner), scales, p.info) &&
          copy_stack(p.room, q, wide);
 }
@@ -77,15 +76,40 @@ template <class T> static bool eigh(const problem<T> &p) {
          (!wants_vectors || copy_stack(p.room, p.output(1, p.rows, p.rows), a));
 }
 
+// A matrix too tall for Jacobi's methods has the values and v of its R, and Q times R's u.
+template <class T>
+bool decompose_by_way_of_r(const problem<T> &p, stack<T> a, singular_factors<T> *f) {
+  tg_vectors vectors = p.settings.vectors;
+  int width = vectors == TG_VECTORS_COMPLETE ? a.rows : vectors == TG_VECTORS_NONE ? 0 : p.least;
+  stack<T> scales = p.scratch(p.least, 1), r = p.scratch(p.least, p.least);
+  if (!solver<T>::reflect(p.room, a, scales, p.info) ||
+      !each_cell(p.room, r,
+                 [=] __device__(int64_t item, int row, int column) {
+                   r(item, row, column) = row <= column ? a(item, row, column) : 0;
+                 }) ||
+      !solver<T>::decompose(p.room, r, true, vectors, f, p.info))
+    return false;
+  stack<T> corner = f->u, u = f->u = p.scratch(a.rows, width);
+  return each_cell(p.room, u,
+                   [=] __device__(int64_t item, int row, int column) {
+                     u(item, row, column) = row < r.rows && column < r.rows
+                                                ? corner(item, row, column)
+                                                : row == column;
+                   }) &&
+         apply_reflectors(p.room, u, a, scales);
+}
+
 // cuSOLVER takes no wide matrix, so one goes as its transpose, and the vectors change sides.
 template <class T>
 static bool decompose(const problem<T> &p, singular_factors<T> *f, magnitudes *sizes) {
   bool is_wide = p.rows < p.columns;
   stack<T> tall = p.scratch(is_wide ? p.columns : p.rows, p.least);
-  bool is_well = p.load(A, is_wide ? tall.transposed() : tall) &&
-                 normalize(p, tall, NOT_FINITE, sizes) &&
-                 solver<T>::decompose(p.room, tall, p.uses_jacobi, p.settings.vectors, f, p.info) &&
-                 check_info(p, NOT_CONVERGED);
+  bool is_well =
+      p.load(A, is_wide ? tall.transposed() : tall) && normalize(p, tall, NOT_FINITE, sizes) &&
+      (p.uses_jacobi && tall.rows > SMALL_JACOBI
+           ? decompose_by_way_of_r(p, tall, f)
+           : solver<T>::decompose(p.room, tall, p.uses_jacobi, p.settings.vectors, f, p.info)) &&
+      check_info(p, NOT_CONVERGED);
   if (is_wide) std::swap(f->u, f->v);
   return is_well;
 }
