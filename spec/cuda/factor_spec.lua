@@ -58,6 +58,19 @@ describe("a GPU's factorizations #device", function()
     end
   end)
 
+  it("take batches with a matrix or a column of zeros", function()
+    for _, rows in ipairs { 4, 40 } do
+      local a = matrices.random { 3, rows, 4 }
+      a[1], a[{ 2, {}, 2 }] = 0, 0
+      local x = a:to "cuda"
+      local q, r = linalg.qr(x)
+      local u = linalg.svd(x):to "cpu"
+      near(a, q:to("cpu"):matmul(r:to "cpu"))
+      near(matrices.identity(rows):expand(3, rows, rows), u.mT:matmul(u))
+      near(linalg.pinv(a, { rtol = 1e-9 }), linalg.pinv(x, { rtol = 1e-9 }):to "cpu", 1e-12)
+    end
+  end)
+
   for sides, tag in pairs { [513] = "", [524281] = " #large" } do
     it(("solve a batch of small systems for %d sides%s"):format(sides, tag), function()
       local a, b = matrices.dominant { 2, 2, 2 }, matrices.random { 2, 2, sides }
