@@ -124,7 +124,7 @@ TG_SHARED void tg_generate_block(const tg_generation *job, int64_t index) {
   tg_random_block block = tg_philox(job->generator, (uint64_t)index);
   if (job->op == TG_OP_randint) {
     int64_t value =
-        job->sequence.start.integer + (int64_t)tg_random_below(block, job->sequence.span);
+        (int64_t)(job->sequence.start.integer + tg_random_below(block, job->sequence.span));
     tg_store_integer(tg_advance(job->out, job->dtype, index), job->dtype, value);
   } else if (job->dtype == TG_FLOAT64) {
     tg_generate_doubles(job, 2 * index, block);

@@ -45,7 +45,8 @@ struct team {
   }
 
   template <class Value> TG_DEVICE Value sum(Value value) const {
-    return combine(value, [](Value a, Value b) { return a + b; });
+    return combine(value,
+                   [](Value a, Value b) { return static_cast<Value>(1ULL * a + b); }); // wraps
   }
 };
 

@@ -215,7 +215,8 @@ template <class T, int WIDTH> TG_KERNEL sum_features(const __grid_constant__ pro
       int64_t run = i / job.inner * job.middle + element % job.middle;
       auto terms = columns<T, WIDTH>(job, run * job.inner + i % job.inner).term(edge, edge);
 #pragma unroll
-      for (int lane = 0; lane < WIDTH; lane++) total += terms.value[lane];
+      for (int lane = 0; lane < WIDTH; lane++)
+        total = formulas<partial>::formula_add(total, terms.value[lane]);
     }
     total = job.threads.sum(total);
     if (element < count && job.threads.member() == 0)

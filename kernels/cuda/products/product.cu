@@ -63,6 +63,7 @@ template <class T> struct tile_loader {
 template <class T>
 static TG_DEVICE real_of<T> multiply_tile(tile_loader<T> a, tile_loader<T> b, int64_t inner) {
   using real = real_of<T>;
+  using formula = formulas<real>;
   __shared__ tile<real> a_tile, b_tile;
   const real *row = a_tile.value[threadIdx.x / SIDE], *column = b_tile.value[threadIdx.x % SIDE];
   real total = 0;
@@ -76,8 +77,9 @@ static TG_DEVICE real_of<T> multiply_tile(tile_loader<T> a, tile_loader<T> b, in
     b.fetch(done + DEPTH, inner);
     real partial = 0;
 #pragma unroll
-    for (int k = 0; k < DEPTH; k++) partial += row[k] * column[k];
-    total += partial;
+    for (int k = 0; k < DEPTH; k++)
+      partial = formula::formula_add(partial, formula::formula_mul(row[k], column[k]));
+    total = formula::formula_add(total, partial);
     __syncthreads();
   }
   return total;
@@ -92,7 +94,8 @@ template <class T> TG_KERNEL multiply(const __grid_constant__ product_job<T> job
         multiply_tile<T>({job.a, at.offset[A], top}, {job.b, at.offset[B], left}, job.inner);
     int64_t row = top + threadIdx.x / SIDE, column = left + threadIdx.x % SIDE;
     if (row >= job.a.count || column >= job.b.count) continue;
-    if (job.bias) total += static_cast<real_of<T>>(job.bias[column]);
+    if (job.bias)
+      total = formulas<real_of<T>>::formula_add(total, static_cast<real_of<T>>(job.bias[column]));
     job.out[at.offset[OUT] + row * job.b.count + column] = static_cast<T>(total);
   }
 }

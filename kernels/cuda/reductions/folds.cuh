@@ -37,9 +37,9 @@ template <class State, tg_op OP> struct fold : one_by_one<fold<State, OP>> {
 
   static TG_DEVICE state join(state a, state b) {
     if constexpr (OP == TG_OP_sum)
-      return a + b;
+      return formulas<state>::formula_add(a, b);
     else if constexpr (OP == TG_OP_prod)
-      return a * b;
+      return formulas<state>::formula_mul(a, b);
     else
       return OP == TG_OP_max ? formulas<state>::formula_maximum(a, b)
                              : formulas<state>::formula_minimum(a, b);

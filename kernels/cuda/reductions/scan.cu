@@ -25,7 +25,9 @@ template <class Out, class T> struct scan_job : lines {
   bool multiplies;
 
   TG_DEVICE wide identity() const { return multiplies; }
-  TG_DEVICE wide join(wide a, wide b) const { return multiplies ? a * b : a + b; }
+  TG_DEVICE wide join(wide a, wide b) const {
+    return multiplies ? formulas<wide>::formula_mul(a, b) : formulas<wide>::formula_add(a, b);
+  }
   TG_DEVICE static wide widen(T value) { return static_cast<real_of<T>>(value); }
   TG_DEVICE static Out narrow(wide total) {
     return static_cast<Out>(static_cast<real_of<Out>>(total));
