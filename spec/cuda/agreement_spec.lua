@@ -147,6 +147,19 @@ describe("the GPU agrees with the CPU #device", function()
     end
   end)
 
+  each_dtype("on integers that wrap", { "int32", "int64" }, function(dtype)
+    local most = dtype == "int32" and 0x7FFFFFFF or math.maxinteger
+    local x = tg.randint(-most - 1, most, { 40, 40 }, { dtype = dtype }):bitwise_or(1)
+    local rows = tg.randint(1, 40, { 40 })
+    for _, name in ipairs { "sum", "prod", "cumsum", "cumprod" } do
+      agree(function(t) return t[name](t, 1) end, x)
+      agree(function(t) return t[name](t, 2) end, x)
+    end
+    agree(tg.matmul, x, x)
+    agree(tg.linear, x, x, x[1])
+    agree(function(t, i) return t:index_add(1, i, t) end, x, rows)
+  end)
+
   local function gradient_of(f)
     return function(x, ...)
       local leaf = x:detach()
@@ -164,6 +177,7 @@ describe("the GPU agrees with the CPU #device", function()
       { 40, 16 },
       { 3, 2500 },
       { 2, 4104 },
+      { 9, 2051 },
     } do
       local x, labels = random(shape, dtype), tg.randint(1, shape[2], { shape[1] })
       labels[2] = -100
@@ -174,6 +188,30 @@ describe("the GPU agrees with the CPU #device", function()
       } do
         agree(f, x, labels)
         agree(gradient_of(f), x, labels)
+        agree(
+          function(t, y) return gradient_of(f)(t[{ { 2, -1 } }], y[{ { 2, -1 } }]) end,
+          x,
+          labels
+        )
+      end
+    end
+  end)
+
+  each_dtype("on the norms of rows, in packets or not", FLOATS, function(dtype)
+    local function unaligned(t)
+      return tg.cat({ t:flatten()[{ { 1, 1 } }], t:flatten() })[{ { 2, -1 } }]:reshape(t.shape)
+    end
+    for _, shape in ipairs { { 70, 8 }, { 9, 768 }, { 5, 44 }, { 2, 8200 } } do
+      local x, weight = random(shape, dtype), random({ shape[2] }, dtype)
+      for _, f in ipairs {
+        function(t, w) return tg.nn.layer_norm(t, #w, w, w * 2) end,
+        function(t, w) return tg.nn.layer_norm(t, #w, w, unaligned(w)) end,
+        function(t, w) return tg.nn.layer_norm(unaligned(t), #w, w) end,
+        function(t, w) return tg.nn.rms_norm(t, #w, unaligned(w)) end,
+        function(t, w) return tg.nn.rms_norm(t, #w, w) end,
+      } do
+        agree(f, x, weight)
+        agree(gradient_of(f), x, weight)
       end
     end
   end)

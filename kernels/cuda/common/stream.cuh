@@ -17,6 +17,10 @@ template <class Packet, class Words> TG_DEVICE Packet unpack(const Words &loaded
   return values;
 }
 
+// The same for a packet that may be a single element.
+template <class T, int WIDTH>
+using raw_packet = std::conditional_t<WIDTH == 1, packet<T, 1>, words<sizeof(T) * WIDTH>>;
+
 // Runs of up to WIDTH elements, `step` apart. A whole packed run takes one access.
 template <class T, int WIDTH> struct stream {
   using values = packet<T, WIDTH>;

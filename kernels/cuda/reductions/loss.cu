@@ -62,7 +62,8 @@ template <class T> TG_KERNEL cross_entropy(const __grid_constant__ loss_job<T> j
     exponentials<T> row(share, job.logits);
     if (!share.leads()) return;
     int64_t target = find_target(job, share);
-    real_of<T> loss = target < 0 ? 0 : log(row.total) - row.shifted(target);
+    real_of<T> loss =
+        target < 0 ? 0 : log(row.total) - (static_cast<real_of<T>>(job.logits[target]) - row.peak);
     job.losses[share.row] = loss;
     if (job.settings.reduction == TG_REDUCTION_NONE) job.out[share.row] = static_cast<T>(loss);
   });
@@ -79,22 +80,27 @@ template <class T> TG_KERNEL cross_entropy_backward(const __grid_constant__ loss
     auto g = static_cast<real>(job.gradient[reduction == TG_REDUCTION_NONE ? share.row : 0]);
     if (reduction == TG_REDUCTION_MEAN) g /= static_cast<real>(*job.count);
     real scale = g / row.total;
-    share.each([&](int64_t i) {
-      job.out[i] =
-          static_cast<T>(target < 0 ? 0 : exp(row.shifted(i)) * scale - (i == target ? g : 0));
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.logits);
+      span.write(job.out, [&](int i) {
+        return target < 0 ? 0
+                          : exp(x.value[i] - row.peak) * scale - (span.first + i == target ? g : 0);
+      });
     });
   });
 }
 
 template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   bool is_forward = task->op == TG_OP_cross_entropy;
-  loss_job<T> job = {dense_rows(task),
-                     task->settings.loss,
-                     make_reporter(queue, task->op),
-                     data_of<T>(task, OUT),
-                     data_of<T>(task, LOGITS),
-                     data_of<int64_t>(task, LABELS),
-                     data_of<int64_t>(task, is_forward ? int{COUNT} : int{SAVED_COUNT})};
+  T *out = data_of<T>(task, OUT), *logits = data_of<T>(task, LOGITS);
+  loss_job<T> job = {
+      dense_rows::of<T>(task->size[0], task->size[1], {logits, is_forward ? nullptr : out}),
+      task->settings.loss,
+      make_reporter(queue, task->op),
+      out,
+      logits,
+      data_of<int64_t>(task, LABELS),
+      data_of<int64_t>(task, is_forward ? int{COUNT} : int{SAVED_COUNT})};
   if (!is_forward) {
     job.gradient = data_of<T>(task, GRADIENT);
     return launch(queue, cross_entropy_backward<T>, job.rows.blocks(), job);

@@ -19,18 +19,34 @@ struct strand_share {
   int64_t number, sample, channel, begin, end;
   bool exists;
 
-  // Visits each element's index in x, and its outer position.
-  template <class Visit> TG_DEVICE void each(Visit visit) const {
+  // Hands `use` what `load` gives for each element's index in x, that index, and its outer
+  // position. Several loads wait together.
+  template <class Load, class Use> TG_DEVICE void each(Load load, Use use) const {
+    constexpr int IN_FLIGHT = 4;
     int64_t step = all.threads.size, next = begin + all.threads.member();
     int64_t row = next / all.inner, column = next % all.inner;
     int64_t down = step / all.inner, across = step % all.inner;
-    for (; next < end; next += step) {
-      visit(((sample * all.outer + row) * all.channels + channel) * all.inner + column, row);
-      row += down, column += across;
-      if (column >= all.inner) row++, column -= all.inner;
+    for (; next < end; next += IN_FLIGHT * step) {
+      int64_t index[IN_FLIGHT], outer[IN_FLIGHT];
+      decltype(load(0)) loaded[IN_FLIGHT];
+#pragma unroll
+      for (int i = 0; i < IN_FLIGHT; i++) {
+        index[i] = ((sample * all.outer + row) * all.channels + channel) * all.inner + column;
+        loaded[i] = load(next + i * step < end ? index[i] : index[0]);
+        outer[i] = row;
+        row += down, column += across;
+        if (column >= all.inner) row++, column -= all.inner;
+      }
+#pragma unroll
+      for (int i = 0; i < IN_FLIGHT; i++) {
+        if (next + i * step < end) use(loaded[i], index[i], outer[i]);
+      }
     }
   }
 };
+
+// An element of x and of out's gradient, not yet widened, as that would wait for them.
+template <class T> struct element_pair { T x, gradient; };
 
 template <class T> struct norm_job {
   using real = real_of<T>;
@@ -40,15 +56,35 @@ template <class T> struct norm_job {
   tg_norm_sums *sums;  // by strand
   tg_norm_line *lines; // by set
 
-  static TG_DEVICE real read(const void *values, int64_t i, real otherwise = 0) {
-    return values ? static_cast<real>(static_cast<const T *>(values)[i]) : otherwise;
-  }
+  TG_DEVICE const T *x() const { return static_cast<const T *>(norm.x); }
+  TG_DEVICE const T *gradient() const { return static_cast<const T *>(norm.gradient); }
+  TG_DEVICE T *out() const { return static_cast<T *>(norm.out); }
+
   static TG_DEVICE void write(void *values, int64_t i, real value) {
     static_cast<T *>(values)[i] = static_cast<T>(value);
   }
-  TG_DEVICE real x(int64_t i) const { return read(norm.x, i); }
-  TG_DEVICE real gradient(int64_t i) const { return read(norm.gradient, i); }
-  TG_DEVICE real weight(int64_t channel) const { return read(norm.weight, channel, 1); }
+
+  // A parameter's values for a span of channels.
+  template <int WIDTH>
+  static TG_DEVICE packet<real, WIDTH> read(const void *values, row_span<WIDTH> channels,
+                                            real absent) {
+    return values ? channels.read(static_cast<const T *>(values)) : channels.all(absent);
+  }
+  TG_DEVICE real weight(int64_t channel) const {
+    return read<1>(norm.weight, {channel}, 1).value[0];
+  }
+  TG_DEVICE real bias(int64_t channel) const { return read<1>(norm.bias, {channel}, 0).value[0]; }
+
+  // Hands `use` each element of x and of out's gradient, its index and its outer position.
+  template <class Use> TG_DEVICE void each(const strand_share &share, Use use) const {
+    share.each(
+        [&](int64_t i) {
+          return element_pair<T>{x()[i], norm.gradient ? gradient()[i] : T{}};
+        },
+        [&](element_pair<T> pair, int64_t i, int64_t row) {
+          use(static_cast<real>(pair.x), static_cast<real>(pair.gradient), i, row);
+        });
+  }
 
   TG_DEVICE int64_t set_of(const strand_share &share) const {
     return share.sample * norm.settings.groups + share.channel / norm.group_size;
@@ -58,7 +94,8 @@ template <class T> struct norm_job {
   // of the set's size in deviations.
   TG_DEVICE double first_of(int64_t set) const {
     int64_t sample = set / norm.settings.groups, group = set % norm.settings.groups;
-    return x((sample * norm.outer * norm.channels + group * norm.group_size) * norm.inner);
+    return static_cast<real>(
+        x()[(sample * norm.outer * norm.channels + group * norm.group_size) * norm.inner]);
   }
 };
 } // namespace
@@ -69,34 +106,35 @@ static TG_DEVICE tg_norm_sums total(const team &threads, tg_norm_sums sums) {
 
 // Rows ------------------------------------------------------------------------------------------
 
-template <class T, class Factor>
-static TG_DEVICE tg_norm_sums sum_row(const norm_job<T> &job, const row_share &share,
-                                      real_of<T> centre, Factor factor) {
-  real_of<T> plain = 0, product = 0;
-  share.each([&](int64_t i) {
-    real_of<T> d = job.x(i) - centre, u = factor(i, d);
-    plain += u, product += u * d;
-  });
-  return total(share.threads, {plain, product});
+template <class Span> static TG_DEVICE Span channels_of(const row_share &share, Span span) {
+  return {span.first - share.begin};
 }
 
 template <class T> TG_KERNEL normalize_rows(const __grid_constant__ norm_job<T> job) {
   using real = real_of<T>;
   const tg_norm &norm = job.norm;
   job.rows.each([&](const row_share &share) {
-    real centre = 0;
+    real centre = 0, plain = 0, squares = 0;
     if (norm.settings.kind != TG_NORM_RMS)
-      centre = share.sum<real>([&](int64_t i) { return job.x(i); }) / real(job.rows.length);
-    auto moments =
-        tg_moments_of(&norm, sum_row(job, share, centre, [](int64_t, real d) { return d; }));
+      centre = share.sum(job.x(), [](real x) { return x; }) / real(job.rows.length);
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.x());
+      span.each([&](int i) {
+        real d = x.value[i] - centre;
+        plain += d, squares += d * d;
+      });
+    });
+    auto moments = tg_moments_of(&norm, total(share.threads, {plain, squares}));
     auto set = tg_statistics_of(&norm, centre + moments.offset, moments.variance);
     if (share.leads()) norm.statistics[share.row] = set;
     tg_norm_line line = tg_forward_line(set, centre, 1, 0);
     real slope = real(line.slope), shift = real(line.shift);
-    share.each([&](int64_t i) {
-      real y = (job.x(i) - centre) * slope + shift;
-      job.write(norm.out, i,
-                y * job.weight(i - share.begin) + job.read(norm.bias, i - share.begin));
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.x()), weight = job.read(norm.weight, channels_of(share, span), 1),
+           bias = job.read(norm.bias, channels_of(share, span), 0);
+      span.write(job.out(), [&](int i) {
+        return ((x.value[i] - centre) * slope + shift) * weight.value[i] + bias.value[i];
+      });
     });
   });
 }
@@ -105,13 +143,25 @@ template <class T> TG_KERNEL differentiate_rows(const __grid_constant__ norm_job
   using real = real_of<T>;
   job.rows.each([&](const row_share &share) {
     tg_norm_statistics set = job.norm.statistics[share.exists ? share.row : 0];
-    real centre = real(set.mean), scale = real(set.scale);
-    auto u = [&](int64_t i, real) { return job.gradient(i) * job.weight(i - share.begin); };
-    tg_norm_sums sums = tg_normalize_sums(set, centre, sum_row(job, share, centre, u));
+    real centre = real(set.mean), scale = real(set.scale), plain = 0, product = 0;
+    auto weighted_gradient = [&](auto span) {
+      auto u = span.read(job.gradient()),
+           weight = job.read(job.norm.weight, channels_of(share, span), 1);
+      span.each([&](int i) { u.value[i] *= weight.value[i]; });
+      return u;
+    };
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.x()), u = weighted_gradient(span);
+      span.each([&](int i) { plain += u.value[i], product += u.value[i] * (x.value[i] - centre); });
+    });
+    tg_norm_sums sums = tg_normalize_sums(set, centre, total(share.threads, {plain, product}));
     tg_norm_line line = tg_backward_line(&job.norm, set, centre, sums);
     real slope = real(line.slope), shift = real(line.shift);
-    share.each([&](int64_t i) {
-      job.write(job.norm.out, i, u(i, 0) * scale + ((job.x(i) - centre) * slope + shift));
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.x()), u = weighted_gradient(span);
+      span.write(job.out(), [&](int i) {
+        return u.value[i] * scale + ((x.value[i] - centre) * slope + shift);
+      });
     });
   });
 }
@@ -136,11 +186,11 @@ template <class T> TG_KERNEL sum_strands(const __grid_constant__ norm_job<T> job
     int64_t own = job.set_of(share);
     double first = norm.gradient ? 0 : job.first_of(own);
     tg_norm_sums sums = {0, 0};
-    share.each([&](int64_t i, int64_t row) {
-      double d = job.x(i) - first, u = d;
+    job.each(share, [&](double x, double gradient, int64_t, int64_t row) {
+      double d = x - first, u = d;
       if (norm.gradient) {
         tg_norm_statistics set = norm.statistics[norm.settings.kind <= TG_NORM_RMS ? row : own];
-        d = (d - set.mean) * set.scale, u = job.gradient(i);
+        d = (d - set.mean) * set.scale, u = gradient;
       }
       sums = tg_add_sums(sums, {u, u * d});
     });
@@ -191,10 +241,11 @@ template <class T> TG_KERNEL write_results(const __grid_constant__ norm_job<T> j
       norm.statistics[own] = set;
     real centre = real(set.mean);
     tg_norm_line line =
-        tg_forward_line(set, centre, job.weight(share.channel), job.read(norm.bias, share.channel));
+        tg_forward_line(set, centre, job.weight(share.channel), job.bias(share.channel));
     real slope = real(line.slope), shift = real(line.shift);
-    share.each(
-        [&](int64_t i, int64_t) { job.write(norm.out, i, (job.x(i) - centre) * slope + shift); });
+    job.each(share, [&](real x, real, int64_t i, int64_t) {
+      job.write(norm.out, i, (x - centre) * slope + shift);
+    });
   });
 }
 
@@ -207,9 +258,9 @@ template <class T> TG_KERNEL write_gradients(const __grid_constant__ norm_job<T>
     tg_norm_line line = is_frozen ? tg_norm_line{0, 0} : job.lines[own];
     real centre = real(set.mean), gain = real(set.scale * job.weight(share.channel));
     real slope = real(line.slope), shift = real(line.shift);
-    share.each([&](int64_t i, int64_t) {
-      real through_statistics = is_frozen ? 0 : (job.x(i) - centre) * slope + shift;
-      job.write(job.norm.out, i, job.gradient(i) * gain + through_statistics);
+    job.each(share, [&](real x, real gradient, int64_t i, int64_t) {
+      real through_statistics = is_frozen ? 0 : (x - centre) * slope + shift;
+      job.write(job.norm.out, i, gradient * gain + through_statistics);
     });
   });
 }
@@ -244,11 +295,18 @@ static strands cut_strands(tg_queue *queue, const tg_norm &norm) {
   return all;
 }
 
+// A packet of x must lie over one of each parameter.
+template <class T> static dense_rows rows_of(const tg_norm &norm) {
+  if (norm.channels % packet_width<T> != 0) return {norm.samples, norm.channels};
+  return dense_rows::of<T>(norm.samples, norm.channels,
+                           {norm.out, norm.x, norm.gradient, norm.weight, norm.bias});
+}
+
 template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   tg_norm norm = tg_norm_of(task);
   norm_job<T> job = {norm, {0, 0}, cut_strands(queue, norm)};
-  auto by_rows = [&](void (*kernel)(norm_job<T>), int64_t count, int64_t length) {
-    job.rows = {count, length};
+  auto by_rows = [&](void (*kernel)(norm_job<T>), dense_rows rows) {
+    job.rows = rows;
     return launch(queue, kernel, job.rows.blocks(), job);
   };
   auto by_strands = [&](void (*kernel)(norm_job<T>)) {
@@ -256,8 +314,8 @@ template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   };
   bool has_rows = norm.settings.kind <= TG_NORM_RMS,
        is_frozen = norm.settings.kind == TG_NORM_FROZEN;
-  if (tg_task_points(task, task->axes) == 0) return by_rows(total_channels<T>, norm.channels, 0);
-  if (!norm.gradient && has_rows) return by_rows(normalize_rows<T>, norm.samples, norm.channels);
+  if (tg_task_points(task, task->axes) == 0) return by_rows(total_channels<T>, {norm.channels, 0});
+  if (!norm.gradient && has_rows) return by_rows(normalize_rows<T>, rows_of<T>(norm));
   if (!norm.gradient && is_frozen) return by_strands(write_results<T>);
 
   int64_t sets = norm.samples * norm.settings.groups, count = job.pieces.count();
@@ -266,11 +324,12 @@ template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   if (!job.sums) return false;
   job.lines = reinterpret_cast<tg_norm_line *>(job.sums + count);
   if (!by_strands(sum_strands<T>)) return false;
-  if (!has_rows && !is_frozen && !by_rows(settle_sets<T>, sets, job.pieces.parts * norm.group_size))
+  if (!has_rows && !is_frozen &&
+      !by_rows(settle_sets<T>, {sets, job.pieces.parts * norm.group_size}))
     return false;
   if (!norm.gradient) return by_strands(write_results<T>);
-  return by_rows(total_channels<T>, norm.channels, count / norm.channels) &&
-         (has_rows ? by_rows(differentiate_rows<T>, norm.samples, norm.channels)
+  return by_rows(total_channels<T>, {norm.channels, count / norm.channels}) &&
+         (has_rows ? by_rows(differentiate_rows<T>, rows_of<T>(norm))
                    : by_strands(write_gradients<T>));
 }
 

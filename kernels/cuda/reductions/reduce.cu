@@ -32,7 +32,7 @@ static __device__ __noinline__ int64_t offset_across_runs(const reduce_job &job,
 template <class T, int WIDTH, class Take>
 static TG_DEVICE void read_share(const reduce_job &job, int64_t start, int64_t load, Take take) {
   using values = packet<T, WIDTH>;
-  using raw = std::conditional_t<WIDTH == 1, values, words<sizeof(values)>>;
+  using raw = raw_packet<T, WIDTH>;
   const raw *x = static_cast<const raw *>(job.x) + start;
   int64_t step = job.pieces * job.threads.size;
   for (; load < job.loads; load += IN_FLIGHT * step) {

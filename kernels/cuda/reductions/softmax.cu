@@ -1,6 +1,5 @@
 // Softmax, its logarithm, and their gradients. A row that fits in its team's registers is read
 // once; a longer one is read again for each step.
-#include "kernels/cuda/common/stream.cuh"
 #include "kernels/cuda/reductions/rows.cuh"
 
 namespace {
@@ -17,7 +16,7 @@ template <class T> struct softmax_job {
 template <class T, int WIDTH> struct held_share {
   static constexpr int COUNT = WIDTH == 1 ? 8 : 16, PACKETS = COUNT / WIDTH;
   using values = packet<T, WIDTH>;
-  using raw = std::conditional_t<WIDTH == 1, values, words<sizeof(values)>>;
+  using raw = raw_packet<T, WIDTH>;
 
   real_of<T> value[COUNT];
 
@@ -60,9 +59,12 @@ template <class T> TG_KERNEL softmax(const __grid_constant__ softmax_job<T> job)
   job.rows.each([&](const row_share &share) {
     exponentials<T> row(share, job.x);
     real_of<T> scale = 1 / row.total, partition = log(row.total);
-    share.each([&](int64_t i) {
-      job.out[i] =
-          static_cast<T>(job.is_log ? row.shifted(i) - partition : exp(row.shifted(i)) * scale);
+    share.each_span<T>([&](auto span) {
+      auto x = span.read(job.x);
+      span.write(job.out, [&](int i) {
+        real_of<T> shifted = x.value[i] - row.peak;
+        return job.is_log ? shifted - partition : exp(shifted) * scale;
+      });
     });
   });
 }
@@ -95,12 +97,18 @@ template <class real> static TG_DEVICE real pull_back(bool is_log, real g, real 
 
 template <class T> TG_KERNEL softmax_backward(const __grid_constant__ softmax_job<T> job) {
   using real = real_of<T>;
-  auto g = [&](int64_t i) { return static_cast<real>(job.x[i]); };
-  auto y = [&](int64_t i) { return static_cast<real>(job.result[i]); };
   job.rows.each([&](const row_share &share) {
-    real total = share.sum<real>([&](int64_t i) { return job.is_log ? g(i) : g(i) * y(i); });
-    share.each(
-        [&](int64_t i) { job.out[i] = static_cast<T>(pull_back(job.is_log, g(i), y(i), total)); });
+    real total = 0;
+    share.each_span<T>([&](auto span) {
+      auto g = span.read(job.x), y = job.is_log ? span.all(real{1}) : span.read(job.result);
+      span.each([&](int i) { total += g.value[i] * y.value[i]; });
+    });
+    total = share.threads.sum(total);
+    share.each_span<T>([&](auto span) {
+      auto g = span.read(job.x), y = span.read(job.result);
+      span.write(job.out,
+                 [&](int i) { return pull_back(job.is_log, g.value[i], y.value[i], total); });
+    });
   });
 }
 
@@ -128,12 +136,11 @@ template <class T, int WIDTH> static bool run_in_packets(tg_queue *queue, softma
 bool run_softmax(tg_queue *queue, const tg_task *task) {
   return with_float_type(task->dtype, [&](auto sample) {
     using T = decltype(sample);
-    softmax_job<T> job = {dense_rows(task), data_of<T>(task, OUT), data_of<T>(task, X),
-                          data_of<T>(task, RESULT),
+    T *out = data_of<T>(task, OUT), *x = data_of<T>(task, X), *result = data_of<T>(task, RESULT);
+    softmax_job<T> job = {dense_rows::of<T>(task->size[0], task->size[1], {out, x, result}), out, x,
+                          result,
                           task->op == TG_OP_log_softmax || task->op == TG_OP_log_softmax_backward};
-    bool is_packed = job.rows.length % packet_width<T> == 0;
-    for (int i = 0; i < task->operands; i++)
-      is_packed &= is_aligned(task->operand[i].data, sizeof(packet<T>));
+    bool is_packed = job.rows.is_aligned && job.rows.length % packet_width<T> == 0;
     return is_packed ? run_in_packets<T, packet_width<T>>(queue, job)
                      : run_in_packets<T, 1>(queue, job);
   });
