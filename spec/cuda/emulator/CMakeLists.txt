@@ -6,11 +6,13 @@ endif()
 enable_language(CXX)
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/cuda/*.cu")
+list(APPEND kernels blunders.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 # The sanitizers cannot follow a jump from one stack to another.
 set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 
-add_library(tg_cuda_emulated MODULE ${kernels} cublas.cpp cudnn.cpp fibres.cpp nvrtc.cpp runtime.cpp)
+add_library(tg_cuda_emulated MODULE ${kernels} cublas.cpp cudnn.cpp device_memory.cpp fibres.cpp
+  nvrtc.cpp races.cpp runtime.cpp)
 include("${PROJECT_SOURCE_DIR}/kernels/cuda/replay/embed.cmake")
 embed_headers(tg_cuda_emulated)
 set_source_files_properties(nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -23,4 +25,13 @@ target_compile_options(tg_cuda_emulated PRIVATE -O1 -fno-strict-aliasing -Wno-un
 if(TG_SANITIZE) # addresses and their alignment; the other checks would treble the time to compile
   set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS
     "-Og;-fno-sanitize=undefined;-fsanitize=alignment;-fno-sanitize-address-use-after-scope")
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT TG_COVERAGE)
+  # races.cpp takes the calls meant for ThreadSanitizer. nvcc assumes that no signed sum overflows.
+  set(watched -g1 -fsanitize=thread --param=tsan-distinguish-volatile=1
+    --param=tsan-instrument-func-entry-exit=0 -fno-wrapv -fsanitize=signed-integer-overflow,shift-exponent
+    -fsanitize=float-cast-overflow -fsanitize-undefined-trap-on-error)
+  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${watched}")
+  set_source_files_properties(races.cpp PROPERTIES COMPILE_OPTIONS -O2)
+  set_source_files_properties(runtime.cpp PROPERTIES COMPILE_DEFINITIONS TG_WATCHED)
+  target_link_options(tg_cuda_emulated PRIVATE LINKER:-z,defs)
 endif()

@@ -1,5 +1,5 @@
-// The part of the CUDA runtime that tg uses, emulated on the host for tests. It checks logic and
-// addresses; it says nothing of speed, and finds no race between threads.
+// The part of the CUDA runtime that tg uses, emulated on the host for tests. It checks logic,
+// addresses and races, and says nothing of speed.
 #ifndef TG_SPEC_CUDA_RUNTIME_H
 #define TG_SPEC_CUDA_RUNTIME_H
 
@@ -100,7 +100,8 @@ bool enqueue(cudaStream_t stream, std::function<bool()> work);
 bool start_kernel(const cudaLaunchConfig_t &config, void (*body)(const void *), const void *job,
                   size_t bytes);
 
-// Whether the bytes lie within one block of the current device's memory.
+// Whether the bytes lie within one block of the current device's memory. If so, the caller may
+// use them until the next launch ends.
 bool is_on_device(const void *first, size_t bytes);
 
 // A kernel gets 48 KiB of dynamic shared memory, or more if it has asked. It starts as NaNs.

@@ -32,28 +32,35 @@ inline void sincospif(float half_turns, float *sine, float *cosine) {
   *cosine = static_cast<float>(cos(M_PI * half_turns));
 }
 
-// Threads give way only at barriers and shuffles, so every operation is atomic.
+// Threads give way only at barriers and shuffles, so every operation is atomic. The race watch
+// knows them by `volatile`.
 inline void __threadfence() {}
 inline void __threadfence_system() {}
 
-template <class T> T atomicExch(T *place, T value) {
+template <class T, class Change> T change_atomically(volatile T *place, Change change) {
   T old = *place;
-  *place = value;
+  *place = change(old);
   return old;
 }
 
-template <class T> T atomicAdd(T *place, T value) { return atomicExch(place, *place + value); }
+template <class T> T atomicExch(T *place, T value) {
+  return change_atomically(place, [=](T) { return value; });
+}
+
+template <class T> T atomicAdd(T *place, T value) {
+  return change_atomically(place, [=](T old) { return static_cast<T>(1ULL * old + value); });
+}
 
 template <class T> T atomicMax(T *place, T value) {
-  return atomicExch(place, *place > value ? *place : value);
+  return change_atomically(place, [=](T old) { return old > value ? old : value; });
 }
 
 template <class T> T atomicCAS(T *place, T expected, T value) {
-  return atomicExch(place, *place == expected ? value : *place);
+  return change_atomically(place, [=](T old) { return old == expected ? value : old; });
 }
 
 inline unsigned atomicInc(unsigned *place, unsigned limit) {
-  return atomicExch(place, *place >= limit ? 0 : *place + 1);
+  return change_atomically(place, [=](unsigned old) { return old >= limit ? 0 : old + 1; });
 }
 
 #endif

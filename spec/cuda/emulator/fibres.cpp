@@ -8,10 +8,13 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "races.h"
+
 dim3 threadIdx, blockIdx, gridDim;
+alignas(64) char thread_stacks[MOST_THREADS][STACK_BYTES];
 
 namespace {
-constexpr unsigned WARP = 32, MOST_THREADS = 256, STACK_BYTES = 256 << 10;
+constexpr unsigned WARP = 32;
 
 using jump_point = void *[5];
 
@@ -25,7 +28,6 @@ struct barrier {
 };
 
 fibre fibres[MOST_THREADS], *running;
-alignas(64) char stacks[MOST_THREADS][STACK_BYTES];
 jump_point scheduler;
 
 void (*kernel)(const void *);
@@ -55,7 +57,7 @@ void serve_threads() {
 [[gnu::noinline]] void start(unsigned number) {
   static ucontext_t context;
   getcontext(&context);
-  context.uc_stack = {stacks[number], 0, STACK_BYTES};
+  context.uc_stack = {thread_stacks[number], 0, STACK_BYTES};
   makecontext(&context, serve_threads, 0);
   running->has_started = true;
   setcontext(&context);
@@ -90,6 +92,7 @@ void run_block() {
     if (is_busy && progress == before)
       emulation_failed("some threads never reach a barrier or shuffle");
   }
+  note_end_of_block();
 }
 } // namespace
 
@@ -98,7 +101,10 @@ void emulation_failed(const char *reason) {
   abort();
 }
 
-void __syncthreads() { wait_at(block_barrier, threads); }
+void __syncthreads() {
+  if (block_barrier.arrived == threads - 1) note_barrier();
+  wait_at(block_barrier, threads);
+}
 
 const void *post_bytes_in_warp(const void *value, unsigned size) {
   barrier &meeting = warp_barriers[threadIdx.x / WARP];

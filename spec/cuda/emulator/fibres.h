@@ -22,6 +22,10 @@ template <class T> const T *post_in_warp(const T &value) {
   return static_cast<const T *>(post_bytes_in_warp(&value, sizeof value));
 }
 
+// The threads' stacks, which no other thread can reach on a GPU.
+constexpr unsigned MOST_THREADS = 256, STACK_BYTES = 256 << 10;
+extern char thread_stacks[MOST_THREADS][STACK_BYTES];
+
 [[noreturn]] void emulation_failed(const char *reason);
 
 void run_threads(dim3 grid, dim3 block, void (*body)(const void *), const void *closure);

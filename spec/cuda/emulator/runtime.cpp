@@ -1,14 +1,22 @@
-// Two small emulated GPUs. Their memory starts as NaNs and lies between guard zones. Uploads wait
-// in their stream until later work needs them, so a staging buffer that is reused too soon shows.
+// Two emulated GPUs. Uploads wait in their stream until later work needs them, so a staging buffer
+// that is reused too soon shows.
 #include "cuda_runtime.h"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 #include <utility>
 #include <vector>
+
+#include "device_memory.h"
+#include "races.h"
+
+#ifdef TG_WATCHED
+#define EMULATED "emulated and watched"
+#else
+#define EMULATED "emulated"
+#endif
 
 struct emulated_graph {
   std::vector<std::function<bool()>> nodes;
@@ -27,7 +35,11 @@ struct emulated_stream {
   cudaGraph_t captured = nullptr;
 
   void run_until(size_t end) {
-    for (; done < end; done++) memcpy(uploads[done].to, uploads[done].from, uploads[done].bytes);
+    for (; done < end; done++) {
+      unlock_block_at(uploads[done].to, device);
+      unlock_block_at(uploads[done].from, device);
+      memcpy(uploads[done].to, uploads[done].from, uploads[done].bytes);
+    }
   }
 };
 
@@ -37,24 +49,15 @@ struct emulated_event {
 };
 
 namespace {
-constexpr int DEVICES = 2, PROCESSORS = 4;
-constexpr size_t DEVICE_BYTES = size_t{1} << 30;
-constexpr char JUNK = -1;
+constexpr int DEVICES = 2;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr size_t GUARD_BYTES = 0; // its own zones catch reads as well
-#else
-constexpr size_t GUARD_BYTES = 256;
-#endif
-
-struct block {
-  size_t bytes;
-  int device;
-};
+// The large card has an H100's multiprocessors, whose number decides how kernels split their work.
+const bool is_large = getenv("TG_EMULATED_LARGE");
+const int PROCESSORS = is_large ? 132 : 4;
+const size_t DEVICE_BYTES = size_t{is_large ? 20U : 1U} << 30;
 
 int current;
 size_t used_bytes[DEVICES];
-std::map<const char *, block> blocks;
 std::vector<cudaStream_t> streams;
 
 // For the tests to ask about. A training step should add to neither of the first two.
@@ -66,7 +69,6 @@ void forbid_capturing(cudaStream_t stream) {
 }
 
 // As cudaFree waits for them.
-
 void finish_uploads() {
   for (cudaStream_t stream : streams) {
     forbid_capturing(stream);
@@ -74,9 +76,11 @@ void finish_uploads() {
   }
 }
 
-void check_guard(const char *zone) {
-  for (const char *byte = zone; byte != zone + GUARD_BYTES; byte++) {
-    if (*byte != JUNK) emulation_failed("a kernel wrote outside its memory");
+void unlock_blocks_named_in(const std::vector<char> &parameters) {
+  for (size_t i = 0; i + sizeof(void *) <= parameters.size(); i += sizeof(void *)) {
+    const void *address;
+    memcpy(&address, &parameters[i], sizeof address);
+    unlock_block_at(address, current);
   }
 }
 } // namespace
@@ -90,7 +94,11 @@ bool is_current(cudaStream_t stream) {
 bool is_capturing(cudaStream_t stream) { return stream->captured; }
 
 bool enqueue(cudaStream_t stream, std::function<bool()> work) {
-  if (!stream->captured) return is_current(stream) && work();
+  if (!stream->captured) {
+    bool is_valid = is_current(stream) && work();
+    lock_blocks();
+    return is_valid;
+  }
   stream->captured->nodes.push_back(std::move(work));
   return stream->device == current;
 }
@@ -102,17 +110,16 @@ bool start_kernel(const cudaLaunchConfig_t &config, void (*body)(const void *), 
   return config.gridDim.x > 0 &&
          enqueue(config.stream, [=, copy = std::vector(first, first + bytes)] {
            launch_memory = std::vector<char>(config.dynamicSmemBytes, JUNK);
+           unlock_blocks_named_in(copy);
+           race_watch watch(copy, launch_memory);
            run_threads(config.gridDim, config.blockDim, body, copy.data());
            return true;
          });
 }
 
 bool is_on_device(const void *first, size_t bytes) {
-  const char *start = static_cast<const char *>(first);
-  auto after = blocks.upper_bound(start);
-  if (after == blocks.begin()) return false;
-  auto [address, found] = *--after;
-  return found.device == current && start + bytes <= address + found.bytes;
+  const memory_block *found = unlock_block_at(first, current);
+  return found && static_cast<const char *>(first) + bytes <= found->start + found->bytes;
 }
 
 const char *cudaGetErrorString(cudaError_t) { return "the emulator refused a call"; }
@@ -144,7 +151,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   *properties = {"", DEVICE_BYTES, 0, 0};
   snprintf(properties->name, sizeof properties->name,
-           "emulated on bus %d (%zu allocations, %zu synchronizations, %zu lone launches)",
+           EMULATED " on bus %d (%zu allocations, %zu synchronizations, %zu lone launches)",
            DEVICES - device, allocations, synchronizations, lone_launches);
   return cudaSuccess;
 }
@@ -155,8 +162,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  forbid_capturing(stream);
   synchronizations++;
-  return is_current(stream) ? cudaSuccess : cudaErrorInvalidValue;
+  return enqueue(stream, [] { return true; }) ? cudaSuccess : cudaErrorInvalidValue;
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
@@ -206,6 +214,7 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t gr
 cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
   bool is_valid = is_current(stream);
   for (const std::function<bool()> &node : ready->nodes) is_valid = is_valid && node();
+  lock_blocks();
   return is_valid ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -217,40 +226,31 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready) { return cudaGraphDestroy(ready); }
 
 cudaError_t cudaMalloc(void **made, size_t bytes) {
-  void *memory;
-  if (bytes > DEVICE_BYTES - used_bytes[current] ||
-      posix_memalign(&memory, 256, bytes + 2 * GUARD_BYTES) != 0)
-    return cudaErrorMemoryAllocation;
-  char *start = static_cast<char *>(memset(memory, JUNK, bytes + 2 * GUARD_BYTES)) + GUARD_BYTES;
-  blocks[start] = {bytes, current};
+  *made = bytes <= DEVICE_BYTES - used_bytes[current] ? make_block(bytes, current) : nullptr;
+  if (!*made) return cudaErrorMemoryAllocation;
   used_bytes[current] += bytes;
   allocations++;
-  *made = start;
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void *memory) {
   if (!memory) return cudaSuccess;
-  char *start = static_cast<char *>(memory);
-  auto found = blocks.find(start);
-  if (found == blocks.end())
+  const memory_block *found = find_block(memory);
+  if (!found || found->start != memory || found->device == PINNED)
     emulation_failed("cudaFree got an address that cudaMalloc did not give");
   finish_uploads();
-  check_guard(start - GUARD_BYTES);
-  check_guard(start + found->second.bytes);
-  used_bytes[found->second.device] -= found->second.bytes;
-  blocks.erase(found);
-  free(start - GUARD_BYTES);
+  used_bytes[found->device] -= found->bytes;
+  free_block(memory);
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocHost(void **made, size_t bytes) {
-  *made = malloc(bytes);
+  *made = make_block(bytes, PINNED);
   return *made ? cudaSuccess : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFreeHost(void *memory) {
-  free(memory);
+  if (memory) free_block(memory);
   return cudaSuccess;
 }
 
@@ -268,5 +268,6 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     return cudaErrorInvalidValue;
   stream->uploads.push_back({to, from, bytes});
   if (!is_upload) stream->run_until(stream->uploads.size());
+  lock_blocks();
   return cudaSuccess;
 }

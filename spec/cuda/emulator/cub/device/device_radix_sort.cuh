@@ -22,6 +22,11 @@ struct DeviceRadixSort {
     if (bytes < needed || !is_on_device(storage, bytes) || !is_current(stream) || first_bit != 0 ||
         end_bit != 8 * sizeof(Key))
       return cudaErrorInvalidValue;
+    if (!is_on_device(keys, count * sizeof(Key)) ||
+        !is_on_device(sorted_keys, count * sizeof(Key)) ||
+        !is_on_device(values, count * sizeof(Value)) ||
+        !is_on_device(sorted_values, count * sizeof(Value)))
+      return cudaErrorInvalidValue;
     std::fill_n(static_cast<char *>(storage), needed, -1);
     std::vector<int> order(count);
     std::iota(order.begin(), order.end(), 0);

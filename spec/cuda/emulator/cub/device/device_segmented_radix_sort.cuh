@@ -17,6 +17,9 @@ struct DeviceSegmentedRadixSort {
                                         first_bit, end_bit, stream);
     };
     if (!storage) return sort(0, count);
+    if (!is_on_device(starts, segments * sizeof(int)) ||
+        !is_on_device(ends, segments * sizeof(int)))
+      return cudaErrorInvalidValue;
     cudaError_t error = cudaSuccess;
     for (int i = 0; i < segments && error == cudaSuccess; i++)
       error = ends[i] <= count ? sort(starts[i], ends[i]) : cudaErrorInvalidValue;
