@@ -46,6 +46,7 @@ typedef struct {
   void (*describe)(tg_queue *queue, char *text, size_t size);
   void *(*allocate)(tg_queue *queue, size_t bytes); // NULL when memory has run out
   void (*release)(tg_queue *queue, void *block, size_t bytes);
+  void (*trim)(tg_queue *queue); // frees the workspace that kernels keep; NULL if they keep none
   bool (*upload)(tg_queue *queue, void *block, const void *host, size_t bytes);
   bool (*download)(tg_queue *queue, void *host, const void *block, size_t bytes);
   bool (*synchronize)(tg_queue *queue);

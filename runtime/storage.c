@@ -4,8 +4,9 @@
 
 #include "runtime/trace/trace.h"
 
-// The cache may outgrow the peak of live bytes by this much before it is emptied.
-enum { CACHE_SLACK = 16 << 20, SMALLEST_BLOCK = 64 };
+// A cache is overfull when it outgrows the peak of live bytes by the slack. The CPU's is then
+// emptied. Freeing waits for a GPU, so there requests take larger blocks instead.
+enum { CACHE_SLACK = 16 << 20, SMALLEST_BLOCK = 64, CLASSES_PER_DOUBLING = 8 };
 
 typedef struct tg_mirror {
   uint64_t version;
@@ -13,12 +14,12 @@ typedef struct tg_mirror {
   tg_element data[];
 } tg_mirror;
 
-// Eight classes per doubling, so a block wastes an eighth at most.
+// A block of the right class wastes an eighth at most.
 static int classify(size_t bytes, size_t *capacity) {
   size_t last = (bytes < SMALLEST_BLOCK ? SMALLEST_BLOCK : bytes) - 1;
   int shift = 63 - __builtin_clzll(last) - 3;
   *capacity = TG_REUSES_MEMORY ? ((last >> shift) + 1) << shift : bytes + (bytes == 0);
-  return shift * 8 + (int)(last >> shift & 7);
+  return shift * CLASSES_PER_DOUBLING + (int)(last >> shift & 7);
 }
 
 static void destroy(tg_storage *storage) {
@@ -36,6 +37,19 @@ void tg_empty_cache(tg_device *device) {
     }
   }
   device->memory.cached = 0;
+  if (device->backend->trim) device->backend->trim(&device->queue);
+}
+
+static bool is_overfull(const tg_device *device) {
+  return device->memory.cached > device->memory.peak + CACHE_SLACK;
+}
+
+// The class of the smallest spare block up to twice the size, or else the class itself.
+static int find_larger_spare(const tg_device *device, int size_class) {
+  for (int i = size_class; i <= size_class + CLASSES_PER_DOUBLING && i < TG_SIZE_CLASSES; i++) {
+    if (device->spare[i]) return i;
+  }
+  return size_class;
 }
 
 static bool clear(tg_storage *storage) {
@@ -52,11 +66,11 @@ static bool clear(tg_storage *storage) {
 }
 
 static tg_storage *create(tg_device *device, size_t capacity, int size_class) {
-  if (device->memory.cached > device->memory.peak + CACHE_SLACK) tg_empty_cache(device);
+  if (tg_is_host(device) && is_overfull(device)) tg_empty_cache(device);
   tg_storage *storage = malloc(sizeof *storage);
   if (!storage) return NULL;
   void *data = device->backend->allocate(&device->queue, capacity);
-  if (!data && device->memory.cached > 0) {
+  if (!data && (device->memory.cached > 0 || device->backend->trim)) {
     tg_empty_cache(device);
     data = device->backend->allocate(&device->queue, capacity);
   }
@@ -82,8 +96,11 @@ static tg_status report_exhaustion(tg_device *device, size_t bytes) {
 tg_status tg_storage_new(tg_device *device, size_t bytes, tg_storage **storage) {
   size_t capacity;
   int size_class = classify(bytes, &capacity);
+  if (!device->spare[size_class] && !tg_is_host(device) && is_overfull(device))
+    size_class = find_larger_spare(device, size_class);
   tg_storage *block = device->spare[size_class];
   if (block) {
+    capacity = block->capacity;
     device->spare[size_class] = block->next_spare;
     device->memory.cached -= capacity;
   } else {

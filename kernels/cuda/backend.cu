@@ -79,7 +79,7 @@ static void close_gpu(tg_queue *queue) {
     close_cudnn(queue);
     close_staging(queue);
     close_nvrtc(queue);
-    let_go(queue, g.scratch);
+    drop_scratch(queue);
     (void)cudaFree(g.books);
     (void)cudaFreeHost(g.fault);
     (void)cudaStreamDestroy(g.stream);
@@ -161,6 +161,7 @@ extern "C" __attribute__((visibility("default"))) const tg_backend tg_cuda_backe
     .describe = describe,
     .allocate = allocate,
     .release = release,
+    .trim = drop_scratch,
     .upload = upload,
     .download = download,
     .synchronize = synchronize,

@@ -90,6 +90,7 @@ inline bool activate(tg_queue *queue) {
 
 // Device memory that lasts until the next op. NULL, with a fault, if there is none.
 void *borrow_scratch(tg_queue *queue, tg_op op, size_t bytes);
+void drop_scratch(tg_queue *queue);
 void let_go(tg_queue *queue, scratch_block *block); // takes NULL too
 bool keep_scratch(tg_queue *queue);                 // for as long as the graph being made lasts
 

@@ -6,7 +6,7 @@
 
 #include "kernels/cuda/gpu.cuh"
 
-constexpr size_t HALF_BYTES = 4 << 20, COPY_ALIGNMENT = 256, MOST_SCRATCH_KEPT = 64 << 20;
+constexpr size_t HALF_BYTES = 4 << 20, COPY_ALIGNMENT = 256;
 
 // Atomic additions to narrow integers take the whole word around them.
 constexpr size_t WORD_BYTES = 4;
@@ -31,9 +31,7 @@ void let_go(tg_queue *queue, scratch_block *block) {
   delete block;
 }
 
-static void drop_scratch(tg_queue *queue) {
-  let_go(queue, std::exchange(gpu_of(queue).scratch, nullptr));
-}
+void drop_scratch(tg_queue *queue) { let_go(queue, std::exchange(gpu_of(queue).scratch, nullptr)); }
 
 static bool grow_scratch(tg_queue *queue, tg_op op, size_t bytes) {
   gpu &g = gpu_of(queue);
@@ -110,8 +108,6 @@ bool download(tg_queue *queue, void *host, const void *block, size_t bytes) {
 bool synchronize(tg_queue *queue) {
   gpu &g = gpu_of(queue);
   if (!activate(queue) || !succeeded(queue, cudaStreamSynchronize(g.stream))) return false;
-  if (g.scratch && g.scratch->users == 1 && g.scratch->bytes > MOST_SCRATCH_KEPT)
-    drop_scratch(queue);
   g.checked_kernels = 0;
   tg_fault fault = *g.fault;
   if (fault.kind == TG_FAULT_NONE) return true;

@@ -3,6 +3,7 @@
 
 #include <cblas.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "kernels/formulas/convert.h"
@@ -13,6 +14,12 @@ struct cublasContext {
 };
 
 namespace {
+double round_to_tf32(double value) {
+  int exponent = 0;
+  double fraction = frexp(value, &exponent);
+  return ldexp(round(ldexp(fraction, 11)), exponent - 11);
+}
+
 // Column-major, as it is stored.
 struct matrix {
   const void *data;
@@ -34,9 +41,10 @@ struct matrix {
 
   void *at(int64_t i) const { return tg_advance(data, dtype, i / rows * leading + i % rows); }
 
-  std::vector<double> read() const {
+  std::vector<double> read(bool is_tf32 = false) const {
     std::vector<double> values(rows * columns);
     for (int64_t i = 0; i < rows * columns; i++) values[i] = tg_load_real(at(i), dtype);
+    if (is_tf32) std::transform(values.begin(), values.end(), values.begin(), round_to_tf32);
     return values;
   }
 };
@@ -79,6 +87,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           int c_leading, long long c_stride, int batches,
                                           cublasComputeType_t compute_type, cublasGemmAlgo_t) {
   bool is_double = compute_type == CUBLAS_COMPUTE_64F;
+  bool is_tf32 = compute_type == CUBLAS_COMPUTE_32F_FAST_TF32;
   if (a_type != b_type || a_type != c_type || is_double != (a_type == CUDA_R_64F) ||
       (is_capturing(handle->stream) && !handle->has_workspace))
     return CUBLAS_STATUS_INVALID_VALUE;
@@ -91,8 +100,8 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
       if (!left.is_valid() || !right.is_valid() || !out.is_valid()) return false;
       std::vector<double> result = out.read();
       cblas_dgemm(CblasColMajor, to_cblas(a_operation), to_cblas(b_operation), m, n, k, scale,
-                  left.read().data(), static_cast<int>(left.rows), right.read().data(),
-                  static_cast<int>(right.rows), kept, result.data(), m);
+                  left.read(is_tf32).data(), static_cast<int>(left.rows),
+                  right.read(is_tf32).data(), static_cast<int>(right.rows), kept, result.data(), m);
       for (int64_t i = 0; i < int64_t{m} * n; i++) tg_store_real(out.at(i), out.dtype, result[i]);
     }
     return true;

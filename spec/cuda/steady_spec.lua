@@ -1,0 +1,128 @@
+-- Work that repeats on a GPU neither waits for it nor allocates. Only the emulator counts those.
+local native = require "tg.native"
+local shell = require "spec.support.shell"
+local tg = require "tg"
+local nn = tg.nn
+
+if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not native.describe("cuda"):find "^emulated" then return end
+
+local ON_GPU = { device = "cuda" }
+
+local function count(what) return tonumber(native.describe("cuda"):match("(%d+) " .. what)) end
+
+-- A build with sanitizers keeps no freed blocks.
+local function reuses_memory()
+  tg.empty({ 1 }, ON_GPU):free()
+  return tg.memory("cuda").cached > 0
+end
+
+-- The collector's own pace depends on the clock, so each step collects instead.
+local function count_over(steps, step)
+  local allocations, waits = count "allocations", count "synchronizations"
+  collectgarbage "stop"
+  finally(function() collectgarbage "restart" end)
+  for _ = 1, steps do
+    step()
+    collectgarbage()
+  end
+  return count "allocations" - allocations, count "synchronizations" - waits
+end
+
+-- Each gives a model, and a function for its loss.
+local MODELS = {}
+
+MODELS["a convolutional network fed from the host"] = function()
+  local model = nn.Sequential(
+    nn.Conv2d(2, 4, 3, { padding = 1 }),
+    nn.BatchNorm2d(4),
+    nn.ReLU(),
+    nn.MaxPool2d(2),
+    nn.GroupNorm(2, 4),
+    nn.AdaptiveAvgPool2d(1),
+    nn.Flatten(),
+    nn.Dropout(0.1),
+    nn.Linear(4, 3)
+  )
+  local x, labels = tg.randn(4, 2, 6, 6), tg.randint(1, 3, { 4 })
+  return model,
+    function()
+      return nn.cross_entropy(model(x:to "cuda"), labels:to "cuda", { label_smoothing = 0.1 })
+    end
+end
+
+MODELS["a recurrent network"] = function()
+  local model = nn.Sequential(nn.Embedding(9, 4, { padding_idx = 1 }), nn.LSTM(4, 5))
+  local tokens = tg.randint(1, 9, { 3, 2 }, ON_GPU)
+  return model, function() return model(tokens):square():mean() end
+end
+
+MODELS["attention in bfloat16"] = function()
+  local attention, norm = nn.MultiheadAttention(16, 2, { dropout = 0.1 }), nn.LayerNorm(16)
+  local x = tg.randn({ 5, 2, 16 }, ON_GPU)
+  return nn.Sequential(attention, norm),
+    function()
+      local _ <close> = tg.autocast("cuda", "bfloat16")
+      return norm((attention(x, x, x))):square():mean()
+    end
+end
+
+MODELS["a graph network"] = function()
+  local model, x = tg.geometric.SAGEConv(4, 3, { aggr = "max" }), tg.randn({ 9, 4 }, ON_GPU)
+  local ends = tg.randint(1, 9, { 2, 40 }, ON_GPU)
+  local edges = tg.geometric.edges(ends[1], ends[2], 9)
+  return model, function() return model(x, edges):square():mean() end
+end
+
+describe("on a GPU #device", function()
+  for name, make in pairs(MODELS) do
+    it("a training step of " .. name .. " neither waits nor allocates", function()
+      local model, find_loss = make()
+      local parameters = model:to("cuda"):parameters()
+      local optimizer = tg.optim.AdamW(parameters)
+      local function step()
+        optimizer:zero_grad()
+        find_loss():backward()
+        tg.optim.clip_grad_norm(parameters, 1)
+        optimizer:step()
+      end
+      count_over(3, step)
+      local allocations, waits = count_over(3, step)
+      assert.same({ reuses_memory(), 0 }, { allocations == 0, waits })
+    end)
+  end
+
+  if not reuses_memory() then return end
+
+  it("sizes that vary settle in a cache that is bounded by their peak", function()
+    local run = shell.run_code [[ -- in a process with a peak of its own
+      local tg, native = require "tg", require "tg.native"
+      for _ = 1, 4 do
+        for length = 100, 512, 3 do
+          local a <close> = tg.empty({ length, 2048 }, { device = "cuda" })
+          local b <close> = tg.empty({ length, 3, 2048 }, { device = "cuda" })
+          local c <close> = tg.empty({ length, 8, 2048 }, { device = "cuda" })
+        end
+        print(native.describe("cuda"):match "(%d+) allocations")
+      end
+      print(tg.memory("cuda").cached / tg.memory("cuda").peak)
+    ]]
+    local settled, last, ratio = run.output:match "^%d+\n(%d+)\n%d+\n(%d+)\n(.*)\n"
+    assert.equal(assert(settled), last)
+    assert.is_true(tonumber(ratio) < 8, ratio)
+  end)
+
+  it("a large workspace outlasts a wait, until the cache is emptied", function()
+    local x = tg.zeros({ 9 << 20 }, { dtype = "uint8", device = "cuda" })
+    local index, value =
+      tg.tensor({ 5 }, ON_GPU), tg.ones({ 1 }, { dtype = "uint8", device = "cuda" })
+    local function step() -- it takes eight bytes of workspace for each element of x
+      x:index_copy_(1, index, value)
+      tg.synchronize()
+    end
+    count_over(1, step)
+    assert.equal(0, (count_over(2, step)))
+    tg.empty_cache()
+    assert.is_true(count_over(1, step) > 0)
+  end)
+end)
