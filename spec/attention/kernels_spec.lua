@@ -86,6 +86,9 @@ local TRIALS = {
   { "one query", { 3, 3, 1, 131, 75, 109 }, causal },
   { "one query of grouped heads", { 4, 2, 1, 1100, 16, 8 }, causal },
   { "a few queries of many keys", { 2, 1, 10, 1030, 5, 9 }, causal },
+  { "one query whose keys are shared out", { 2, 1, 1, 780, 16, 8 }, causal },
+  { "wide values whose keys are shared out", { 1, 1, 3, 260, 8, 131 }, causal },
+  { "heads that fill a tile", { 1, 1, 70, 135, 64, 64 }, causal },
   { "wide heads", { 1, 1, 19, 37, 136, 150 }, plain },
   { "a bool mask", { 4, 2, 13, 133, 8, 8 }, function() return { mask = coins(4, 13, 133) } end },
   {
@@ -158,6 +161,12 @@ describe("attention #kernels", function()
       expect.values({ 0, 0 }, given[1][1][1])
       assert.equal(0, tg.cat({ given[2], given[3], given[4] }, 2):count_nonzero():item())
     end
+  end)
+
+  it("joins stretches of keys of which a row sees none", function()
+    local places = tg.range(1, 400):reshape(1, 400)
+    local mask = tg.cat({ places:le(9), places:gt(390), places:lt(0) }, 1):to(expect.device)
+    expect_textbook(draw("float32", { 1, 1, 3, 400, 4, 4 }), { mask = mask, dropout = 0.25 })
   end)
 
   it("passes a NaN score on, unless it is hidden", function()

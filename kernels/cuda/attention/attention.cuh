@@ -2,7 +2,8 @@
 // other side a tile at a time. It alone writes their results, so no sum needs an atomic.
 //
 // A head wider than a tile is cut into slices. A block then gives one slice of the result, and
-// reads all of them for the scores.
+// reads all of them for the scores. Otherwise it looks ahead: the next tile is on its way into a
+// second stage of shared memory while the block works on this one.
 #ifndef TG_KERNELS_CUDA_ATTENTION_ATTENTION_CUH
 #define TG_KERNELS_CUDA_ATTENTION_ATTENTION_CUH
 
@@ -29,12 +30,14 @@ struct attention_job {
   tg_dtype mask_dtype;
   int axes;
   int64_t size[TG_MAX_RANK], stride[TG_ROLE_COUNT][TG_MAX_RANK]; // along the units' axes
-  int64_t blocks, slices;                                        // in a unit
-  void *notes;                                                   // backward's, on each row
+  int64_t blocks, slices, pieces;                                // in a unit
+  bool looks_ahead;
+  void *notes; // on each row: backward's, or the sums of forward's pieces
 
   explicit attention_job(const tg_task *task)
       : all(tg_attention_of(task)), heads{}, mask_dtype(tg_operand_in(task, TG_ROLE_MASK)->dtype),
-        axes(task->axes - 3), size{}, stride{}, blocks(0), slices(0), notes(nullptr) {
+        axes(task->axes - 3), size{}, stride{}, blocks(0), slices(0), pieces(1), looks_ahead(false),
+        notes(nullptr) {
     for (int axis = 0; axis < axes; axis++) size[axis] = task->size[axis];
     for (int i = 0, role = tg_first_role(task); i < task->operands; i++, role++) {
       heads[role] = tg_heads_of(task, static_cast<tg_attention_role>(role), 0);
@@ -42,14 +45,14 @@ struct attention_job {
     }
   }
 
-  __host__ TG_DEVICE int64_t items() const { return all.units * blocks * slices; }
+  __host__ TG_DEVICE int64_t items() const { return all.units * blocks * slices * pieces; }
 
   TG_DEVICE int64_t unit_offset(int role, int64_t unit) const {
     int64_t offset = 0;
 #pragma unroll 1
-    for (int axis = axes - 1; axis >= 0; unit /= size[axis--])
+    for (int axis = axes - 1; axis > 0; unit /= size[axis--])
       offset += unit % size[axis] * stride[role][axis];
-    return offset;
+    return offset + unit * stride[role][0];
   }
 };
 
@@ -78,7 +81,7 @@ template <class T, int ROLE> struct unit_matrix {
     return data + (tg_has_key_heads(ROLE) ? i * heads->row : tg_row_offset(&job.all, heads, i));
   }
 
-  // The whole block fills a tile, with zeros past the matrix's edges.
+  // The whole block starts to fill a tile, with zeros past the matrix's edges.
   template <int ROWS, int COLUMNS>
   TG_DEVICE void load(shared_row<T, COLUMNS> *tile, int64_t top, int64_t left) const {
     constexpr int WIDTH = packet_width<T>, ACROSS = COLUMNS / WIDTH, DOWN = THREADS / ACROSS;
@@ -92,8 +95,9 @@ template <class T, int ROLE> struct unit_matrix {
       const T *source = held > 0 ? row(top + i) + left + column : nullptr;
       T *out = tile[i].value + column;
       if (held == WIDTH && reinterpret_cast<uintptr_t>(source) % 16 == 0) {
-        *reinterpret_cast<packet<uint32_t> *>(out) =
-            *reinterpret_cast<const packet<uint32_t> *>(source);
+        start_copy(out, source);
+      } else if (held == 0) {
+        *reinterpret_cast<packet<uint32_t> *>(out) = {};
       } else {
 #pragma unroll 1
         for (int j = 0; j < WIDTH; j++) out[j] = j < held ? source[j] : static_cast<T>(0.0F);
@@ -128,6 +132,12 @@ template <class T, int ROLE> struct unit_matrix {
   }
 };
 
+// Afterwards the tiles that were started are whole, and every warp has finished with earlier ones.
+TG_DEVICE void await_tiles() {
+  await_copies();
+  __syncthreads();
+}
+
 // What masking and dropout need to know of a row. One past the last sees nothing.
 struct viewer {
   int64_t visible, mask_offset;
@@ -136,9 +146,10 @@ struct viewer {
 
 TG_DEVICE viewer viewer_of(const attention_job &job, int64_t unit, int64_t row) {
   if (row >= job.all.rows) return {0, 0, 0};
-  int64_t in_unit = tg_row_offset(&job.all, &job.heads[TG_ROLE_MASK], row);
-  return {tg_visible_keys(&job.all, row), job.unit_offset(TG_ROLE_MASK, unit) + in_unit,
-          tg_first_draw(&job.all, unit, row)};
+  const tg_heads *mask = &job.heads[TG_ROLE_MASK];
+  int64_t mask_offset =
+      mask->data ? job.unit_offset(TG_ROLE_MASK, unit) + tg_row_offset(&job.all, mask, row) : 0;
+  return {tg_visible_keys(&job.all, row), mask_offset, tg_first_draw(&job.all, unit, row)};
 }
 
 // How a warp's rows stand to its keys.
@@ -154,23 +165,52 @@ TG_DEVICE meeting meeting_of(const attention_job &job, int64_t row, int rows, in
           job.heads[TG_ROLE_MASK].data || key + keys > tg_visible_keys(all, row)};
 }
 
-template <class T>
-TG_DEVICE real_of<T> masked(const attention_job &job, real_of<T> score, const viewer &row,
-                            int64_t key) {
-  using real = real_of<T>;
+// Where a score lies: in a row, and `place` keys into a tile that starts at `key`.
+struct sighting {
+  const viewer &row;
+  int64_t key;
+  int place;
+
+  // In 32 bits, with a bound that a row's scores share.
+  TG_DEVICE bool is_seen() const {
+    return place < static_cast<int>(tg_max(tg_min(row.visible - key, OWNED), 0));
+  }
+};
+
+// A hidden score reads the mask's first entry, since loads behind branches would wait in turn.
+template <class Entry, class real, int COLUMNS, class Locate>
+TG_DEVICE void apply_mask(const tg_heads &mask, warp_tile<real, COLUMNS> &scores, Locate locate) {
+  scores.each([&](real &score, int part, int element) {
+    sighting at = locate(part, element);
+    int64_t offset = at.row.mask_offset + (at.key + at.place) * mask.column;
+    Entry entry = static_cast<const Entry *>(mask.data)[at.is_seen() ? offset : 0];
+    if constexpr (std::is_integral_v<Entry>) {
+      score = entry ? score : -INFINITY;
+    } else {
+      score += static_cast<real>(entry);
+    }
+  });
+}
+
+template <class T, int COLUMNS, class Locate>
+TG_DEVICE void mask_scores(const attention_job &job, warp_tile<real_of<T>, COLUMNS> &scores,
+                           Locate locate) {
   const tg_heads &mask = job.heads[TG_ROLE_MASK];
-  if (key >= row.visible) return -INFINITY;
-  if (!mask.data) return score;
-  int64_t at = row.mask_offset + key * mask.column;
-  if (job.mask_dtype == TG_BOOL) return static_cast<uint8_t *>(mask.data)[at] ? score : -INFINITY;
-  if (is_half<T> && job.mask_dtype != TG_FLOAT32)
-    return score + static_cast<real>(static_cast<T *>(mask.data)[at]);
-  return score + static_cast<real *>(mask.data)[at];
+  if (mask.data && job.mask_dtype == TG_BOOL) {
+    apply_mask<uint8_t>(mask, scores, locate);
+  } else if (mask.data && is_half<T> && job.mask_dtype != TG_FLOAT32) {
+    apply_mask<T>(mask, scores, locate);
+  } else if (mask.data) {
+    apply_mask<real_of<T>>(mask, scores, locate);
+  }
+  scores.each([&](real_of<T> &score, int part, int element) {
+    score = locate(part, element).is_seen() ? score : -INFINITY;
+  });
 }
 
 template <class T> TG_DEVICE real_of<T> weight_of(real_of<T> exponent) {
   if constexpr (is_half<T>) {
-    return exp2f(exponent * 1.44269504F);
+    return quick_exp2(exponent * 1.44269504F);
   } else {
     return exp(exponent);
   }
@@ -205,20 +245,25 @@ TG_DEVICE real dropout_factor(const tg_attention &all, unsigned kept, int part, 
   return kept >> (4 * part + element) & 1 ? static_cast<real>(all.kept_scale) : 0;
 }
 
-inline bool launch_with_tiles(tg_queue *queue, void (*kernel)(attention_job),
-                              const attention_job &job, size_t shared_bytes) {
-  constexpr size_t GIVEN_UNASKED = 48 << 10;
+// `Tiles` ends with its two `stages`. A GPU with `room` for only one does not look ahead.
+template <class Tiles>
+bool launch_with_tiles(tg_queue *queue, void (*kernel)(attention_job), attention_job job,
+                       int room) {
+  constexpr int GIVEN_UNASKED = 48 << 10, WHOLE = sizeof(Tiles);
   if (job.items() == 0) return true;
-  if (shared_bytes > GIVEN_UNASKED &&
-      !succeeded(queue, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                             static_cast<int>(shared_bytes))))
+  job.looks_ahead = job.looks_ahead && WHOLE <= room;
+  int bytes = WHOLE <= room ? WHOLE : WHOLE - static_cast<int>(sizeof(Tiles::stages[1]));
+  if (bytes > GIVEN_UNASKED &&
+      !succeeded(queue,
+                 cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes)))
     return false;
-  return launch(queue, kernel, job.items(), job, shared_bytes);
+  return launch(queue, kernel, job.items(), job, bytes);
 }
 
-// Calls `visit` with the tiling for a task. Wide tiles take up to 85 KiB, which older GPUs lack.
+// Calls `visit` with the tiling for a task, and the shared memory that a block may have. Wide tiles
+// take up to 87 KiB with one stage, which older GPUs lack.
 template <class Visit> bool with_tiling(tg_queue *queue, const tg_task *task, Visit visit) {
-  constexpr int ROOM_FOR_WIDE = 85 << 10;
+  constexpr int ROOM_FOR_WIDE = 87 << 10;
   int room = 0;
   if (!succeeded(queue, cudaDeviceGetAttribute(&room, cudaDevAttrMaxSharedMemoryPerBlockOptin,
                                                gpu_of(queue).ordinal)))
@@ -227,7 +272,7 @@ template <class Visit> bool with_tiling(tg_queue *queue, const tg_task *task, Vi
   bool is_wide = width * tg_dtype_size(task->dtype) > NARROW && room >= ROOM_FOR_WIDE;
   return with_float_type(task->dtype, [&](auto element) {
     using T = decltype(element);
-    return is_wide ? visit(tiling<T, WIDE>{}) : visit(tiling<T, NARROW>{});
+    return is_wide ? visit(tiling<T, WIDE>{}, room) : visit(tiling<T, NARROW>{}, room);
   });
 }
 

@@ -81,9 +81,9 @@ template <class Tiling, bool OWNS_KEYS> struct score_tiles {
     using T = typename Tiling::T;
     weights.each([&](real &score, int, int) { score *= static_cast<real>(job.all.scale); });
     if (is_masked) {
-      weights.each([&](real &score, int part, int element) {
+      mask_scores<T>(job, weights, [&](int part, int element) {
         int place = OWNS_KEYS ? row_in_tile(element) : column_in_tile(part, element);
-        score = masked<T>(job, score, notes(part, element).view, key + place);
+        return sighting{notes(part, element).view, key, place};
       });
     }
     unsigned kept = job.all.dropout > 0 ? draw(job.all) : ~0U;
@@ -100,8 +100,22 @@ template <class Tiling, bool OWNS_KEYS> struct score_tiles {
 
 // On each side, what makes the scores (q or k) and what makes their gradients (G or v).
 template <class Tiling> struct backward_tiles {
-  typename Tiling::row owned[2][OWNED], passing[2][Tiling::PASSING];
+  typename Tiling::row owned[2][OWNED];
+  struct {
+    typename Tiling::row passing[2][Tiling::PASSING];
+    row_notes<typename Tiling::real> notes[Tiling::PASSING]; // if those are rows
+  } stages[2];
 };
+
+template <class Notes, int ROWS>
+TG_DEVICE void load_notes(Notes (&tile)[ROWS], const Notes *first) {
+  using bytes = packet<uint32_t>;
+  constexpr unsigned COPIES = ROWS * sizeof(Notes) / sizeof(bytes);
+  static_assert(COPIES <= THREADS);
+  if (threadIdx.x >= COPIES) return;
+  start_copy(reinterpret_cast<bytes *>(tile) + threadIdx.x,
+             reinterpret_cast<const bytes *>(first) + threadIdx.x);
+}
 
 template <class T, bool IS_OF_KEYS> struct side {
   unit_matrix<T, IS_OF_KEYS ? TG_ROLE_K : TG_ROLE_Q> scoring;
@@ -126,34 +140,43 @@ TG_DEVICE void pull_back_block(const attention_job &job, int64_t unit, int64_t t
   const auto *notes = static_cast<const row_notes<real> *>(job.notes) + unit * notes_per_unit(job);
   side<T, OWNS_KEYS> owned(job, unit);
   side<T, !OWNS_KEYS> passing(job, unit);
-  int place = static_cast<int>(threadIdx.x) / WARP * WARP_ROWS;
+  auto load_passing = [&](int stage, int64_t at, int64_t column) {
+    passing.load(tiles.stages[stage].passing, at, column);
+    if (OWNS_KEYS) load_notes(tiles.stages[stage].notes, notes + at);
+  };
+  int place = static_cast<int>(threadIdx.x) / WARP * WARP_ROWS, stage = 0;
   int64_t own = top + place, left = slice * COLUMNS;
   int64_t begin = OWNS_KEYS ? tg_first_viewer(&all, top) / PASSING * PASSING : 0;
   int64_t end = OWNS_KEYS ? all.rows : tg_visible_keys(&all, tg_min(top + OWNED, all.rows) - 1);
   typename Tiling::sums sums = {};
   [[maybe_unused]] typename Tiling::sums value_sums = {};
-  for (int64_t at = begin; at < end; at += PASSING) {
+  for (int64_t at = begin; at < end; at += PASSING, stage ^= job.looks_ahead) {
+    const auto &held = tiles.stages[stage];
     meeting met = OWNS_KEYS ? meeting_of(job, at, PASSING, own, WARP_ROWS)
                             : meeting_of(job, own, WARP_ROWS, at, PASSING);
-    score_tiles<Tiling, OWNS_KEYS> scores = {notes + (OWNS_KEYS ? at : own), OWNS_KEYS ? own : at};
+    score_tiles<Tiling, OWNS_KEYS> scores = {OWNS_KEYS ? held.notes : notes + own,
+                                             OWNS_KEYS ? own : at};
     // A last turn, which adds nothing, brings this block's slice back if another has replaced it.
     for (int64_t turn = 0; turn < job.slices + (slice + 1 < job.slices); turn++) {
       int64_t column = turn < job.slices ? turn * COLUMNS : left;
-      __syncthreads(); // every warp has finished with the tiles
-      if (at == begin || job.slices > 1) owned.load(tiles.owned, top, column);
-      passing.load(tiles.passing, at, column);
-      __syncthreads();
+      if (at == begin || !job.looks_ahead) {
+        __syncthreads(); // every warp has finished with the tiles
+        if (at == begin || job.slices > 1) owned.load(tiles.owned, top, column);
+        load_passing(stage, at, column);
+      }
+      await_tiles();
+      if (job.looks_ahead && at + PASSING < end) load_passing(1 - stage, at + PASSING, 0);
       if (!met.is_needed || turn == job.slices) continue;
-      add_dot_products(scores.weights, tiles.owned[0] + place, tiles.passing[0],
+      add_dot_products(scores.weights, tiles.owned[0] + place, held.passing[0],
                        owned.scoring.width_in(column, COLUMNS));
-      add_dot_products(scores.slopes, tiles.owned[1] + place, tiles.passing[1],
+      add_dot_products(scores.slopes, tiles.owned[1] + place, held.passing[1],
                        owned.pulling.width_in(column, COLUMNS));
     }
     if (!met.is_needed) continue;
     scores.finish(job, met.is_masked);
-    add_weighted_rows(sums, scores.slopes, tiles.passing[0], owned.scoring.width_in(left, COLUMNS));
+    add_weighted_rows(sums, scores.slopes, held.passing[0], owned.scoring.width_in(left, COLUMNS));
     if constexpr (OWNS_KEYS) {
-      add_weighted_rows(value_sums, scores.weights, tiles.passing[1],
+      add_weighted_rows(value_sums, scores.weights, held.passing[1],
                         owned.pulling.width_in(left, COLUMNS));
     }
   }
@@ -174,7 +197,8 @@ TG_KERNEL pull_back(const __grid_constant__ attention_job job) {
   }
 }
 
-template <class Tiling> static bool run_passes(tg_queue *queue, const tg_task *task) {
+template <class Tiling> static bool run_passes(tg_queue *queue, const tg_task *task, int room) {
+  using tiles = backward_tiles<Tiling>;
   attention_job job(task);
   int64_t rows = job.all.units * notes_per_unit(job);
   auto bytes = static_cast<size_t>(rows) * sizeof(row_notes<typename Tiling::real>);
@@ -184,14 +208,15 @@ template <class Tiling> static bool run_passes(tg_queue *queue, const tg_task *t
     return false;
   int64_t width = tg_max(job.all.width, job.all.value_width);
   job.slices = tg_divide_up(width, Tiling::COLUMNS);
+  job.looks_ahead = job.slices == 1;
   job.blocks = tg_divide_up(job.all.rows, OWNED);
-  if (!launch_with_tiles(queue, pull_back<Tiling, false>, job, sizeof(backward_tiles<Tiling>)))
-    return false;
+  if (!launch_with_tiles<tiles>(queue, pull_back<Tiling, false>, job, room)) return false;
   job.blocks = tg_divide_up(job.all.keys, OWNED);
-  return launch_with_tiles(queue, pull_back<Tiling, true>, job, sizeof(backward_tiles<Tiling>));
+  return launch_with_tiles<tiles>(queue, pull_back<Tiling, true>, job, room);
 }
 
 bool run_attention_backward(tg_queue *queue, const tg_task *task) {
-  return with_tiling(queue, task,
-                     [&](auto chosen) { return run_passes<decltype(chosen)>(queue, task); });
+  return with_tiling(queue, task, [&](auto chosen, int room) {
+    return run_passes<decltype(chosen)>(queue, task, room);
+  });
 }

@@ -46,25 +46,40 @@ template <class T, int COLUMNS> struct alignas(16) shared_row {
   }
 };
 
+// A full tile gets code without branches, across which no load could be started early.
+template <int COLUMNS, class Multiply> TG_DEVICE void with_width(int width, Multiply multiply) {
+  if (width == COLUMNS) {
+    multiply(COLUMNS);
+  } else {
+    multiply(width);
+  }
+}
+
+template <class T, int ROWS, int COLUMNS>
+TG_DEVICE void dot_on_tensor_cores(warp_tile<float, ROWS> &sums, const shared_row<T, COLUMNS> *a,
+                                   const shared_row<T, COLUMNS> *b, int depth) {
+  int lane = lane_in_warp();
+#pragma unroll
+  for (int k = 0; k < COLUMNS; k += 16) {
+    if (k >= depth) break;
+    uint32_t left[4], right[4];
+    load_matrices<false>(left, a[lane % 16].value + k + lane / 16 * 8);
+#pragma unroll
+    for (int part = 0; part < ROWS / 8; part += 2) {
+      int row = 8 * part + lane / 16 * 8 + lane % 8;
+      load_matrices<false>(right, b[row].value + k + lane / 8 % 2 * 8);
+      multiply_matrices<T>(sums.value[part], left, right[0], right[1]);
+      multiply_matrices<T>(sums.value[part + 1], left, right[2], right[3]);
+    }
+  }
+}
+
 // sums += a b', over the first `depth` columns. Those after them must hold zeros.
 template <class T, int ROWS, int COLUMNS>
 TG_DEVICE void add_dot_products(warp_tile<real_of<T>, ROWS> &sums, const shared_row<T, COLUMNS> *a,
                                 const shared_row<T, COLUMNS> *b, int depth) {
-  if constexpr (is_half<T> && HAS_TENSOR_CORES) {
-    int lane = lane_in_warp();
-#pragma unroll
-    for (int k = 0; k < COLUMNS; k += 16) {
-      if (k >= depth) break;
-      uint32_t left[4], right[4];
-      load_matrices<false>(left, a[lane % 16].value + k + lane / 16 * 8);
-#pragma unroll
-      for (int part = 0; part < ROWS / 8; part += 2) {
-        int row = 8 * part + lane / 16 * 8 + lane % 8;
-        load_matrices<false>(right, b[row].value + k + lane / 8 % 2 * 8);
-        multiply_matrices<T>(sums.value[part], left, right[0], right[1]);
-        multiply_matrices<T>(sums.value[part + 1], left, right[2], right[3]);
-      }
-    }
+  if constexpr (suits_tensor_cores<T>) {
+    with_width<COLUMNS>(depth, [&](int used) { dot_on_tensor_cores(sums, a, b, used); });
   } else {
     constexpr int WIDTH = packet_width<T>;
 #pragma unroll 2
@@ -128,8 +143,8 @@ template <class T, int ROWS, int COLUMNS>
 TG_DEVICE void add_weighted_rows(warp_tile<real_of<T>, COLUMNS> &sums,
                                  const warp_tile<real_of<T>, ROWS> &weights,
                                  const shared_row<T, COLUMNS> *b, [[maybe_unused]] int width) {
-  if constexpr (is_half<T> && HAS_TENSOR_CORES) {
-    blend_on_tensor_cores(sums, weights, b, width);
+  if constexpr (suits_tensor_cores<T>) {
+    with_width<COLUMNS>(width, [&](int used) { blend_on_tensor_cores(sums, weights, b, used); });
   } else {
     blend_by_lanes(sums, weights, b);
   }

@@ -7,7 +7,50 @@
 
 #include "cuda_runtime.h"
 
+#define TG_LEAN_KERNEL(blocks) TG_KERNEL
+
 inline void *dynamic_shared_memory() { return launch_memory.data(); }
+
+namespace emulated_copies {
+struct bytes {
+  uint64_t low, high;
+};
+
+struct copy {
+  bytes *to;
+  const bytes *from;
+};
+
+// A thread's list is no memory of the card's, so the race watch must not see it.
+constexpr int MOST_STARTED = 32;
+inline copy started[THREADS][MOST_STARTED];
+inline int counts[THREADS];
+
+[[gnu::no_sanitize_thread]] inline void push(copy next) {
+  if (counts[threadIdx.x] == MOST_STARTED) emulation_failed("too many copies were not awaited");
+  started[threadIdx.x][counts[threadIdx.x]++] = next;
+}
+
+[[gnu::no_sanitize_thread]] inline copy pop() {
+  return counts[threadIdx.x] > 0 ? started[threadIdx.x][--counts[threadIdx.x]] : copy{};
+}
+} // namespace emulated_copies
+
+// The copy spoils its target at once and fills it as late as it may, so a read in between shows.
+inline void start_copy(void *to, const void *from) {
+  using namespace emulated_copies;
+  if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from)) % 16)
+    emulation_failed("cp.async was given a misaligned address");
+  *static_cast<bytes *>(to) = {UINT64_MAX, UINT64_MAX};
+  push({static_cast<bytes *>(to), static_cast<const bytes *>(from)});
+}
+
+inline void await_copies() {
+  using namespace emulated_copies;
+  for (copy next = pop(); next.to; next = pop()) *next.to = *next.from;
+}
+
+inline float quick_exp2(float exponent) { return exponent < -126 ? 0 : exp2f(exponent); }
 
 template <bool TRANSPOSES> void load_matrices(uint32_t (&m)[4], const void *row) {
   if (reinterpret_cast<uintptr_t>(row) % 16)
