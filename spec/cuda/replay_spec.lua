@@ -164,4 +164,13 @@ describe("a replay on a GPU #device", function()
     local run = shell.run(command:format(shell.tgrun))
     assert.matches("\n9 passed, 0 failed", run.output .. run.errors)
   end)
+
+  it("is fused on a card that is newer than the compiler", function()
+    local code = [[local tg = require "tg"
+      local x = tg.ones({ 5 }, { device = "cuda" })
+      local f = tg.compile(function() return (x * 3 + x):sum() end)
+      print(f():item(), f():item(), f():item(), require("tg.native").describe "cuda")]]
+    local run = shell.run(("TG_EMULATED_NVRTC=old %s -e %s"):format(shell.tgrun, shell.quote(code)))
+    assert.matches("^20.0\t20.0\t20.0\t.*1 fused kernels", run.output .. run.errors)
+  end)
 end)

@@ -33,8 +33,9 @@ const header headers[] = {
 };
 
 struct compiler_library : shared_library {
-  using shared_library::shared_library;
-
+  TG_LIBRARY_FUNCTION(nvrtc, Version);
+  TG_LIBRARY_FUNCTION(nvrtc, GetNumSupportedArchs);
+  TG_LIBRARY_FUNCTION(nvrtc, GetSupportedArchs);
   TG_LIBRARY_FUNCTION(nvrtc, GetErrorString);
   TG_LIBRARY_FUNCTION(nvrtc, CreateProgram);
   TG_LIBRARY_FUNCTION(nvrtc, DestroyProgram);
@@ -43,6 +44,17 @@ struct compiler_library : shared_library {
   TG_LIBRARY_FUNCTION(nvrtc, GetProgramLog);
   TG_LIBRARY_FUNCTION(nvrtc, GetCUBINSize);
   TG_LIBRARY_FUNCTION(nvrtc, GetCUBIN);
+  TG_LIBRARY_FUNCTION(nvrtc, GetPTXSize);
+  TG_LIBRARY_FUNCTION(nvrtc, GetPTX);
+
+  // NVRTC opens its built-ins by name, but not along the run path that led the plug-in to it.
+  compiler_library() : shared_library("nvrtc", CUDA_VERSION / 1000) {
+    int major = 0, minor = 0;
+    if (*fault || Version(&major, &minor) != NVRTC_SUCCESS) return;
+    char builtins[64];
+    (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+    (void)dlopen(builtins, RTLD_NOW);
+  }
 };
 
 struct driver_library : shared_library {
@@ -56,7 +68,7 @@ struct driver_library : shared_library {
 };
 
 const compiler_library &nvrtc() {
-  static const compiler_library opened("nvrtc", CUDA_VERSION / 1000);
+  static const compiler_library opened;
   return opened;
 }
 
@@ -67,6 +79,7 @@ const driver_library &driver() {
 
 struct program {
   nvrtcProgram handle = nullptr;
+  bool is_portable = false; // PTX rather than machine code
 
   program() = default;
   program(const program &) = delete;
@@ -129,23 +142,40 @@ static bool fail_with_log(tg_queue *queue, const program &failed, nvrtcResult re
   return fail(queue, (nvrtc().GetErrorString(result) + (": " + log)).c_str());
 }
 
-static bool build(tg_queue *queue, const program &created) {
-  int major = 0, minor = 0, ordinal = gpu_of(queue).ordinal;
+// A card that is newer than NVRTC gets PTX for the newest that it knows, as it does from nvcc.
+static bool choose_target(tg_queue *queue, program *created, std::string *target) {
+  int major = 0, minor = 0, count = 0, ordinal = gpu_of(queue).ordinal;
   if (!succeeded(queue,
                  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal)) ||
-      !succeeded(queue, cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, ordinal)))
+      !succeeded(queue,
+                 cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, ordinal)) ||
+      !succeeded(queue, nvrtc().GetNumSupportedArchs(&count)))
     return false;
-  std::string architecture = "--gpu-architecture=sm_" + std::to_string(10 * major + minor);
+  std::vector<int> known(count); // ascending
+  if (!succeeded(queue, nvrtc().GetSupportedArchs(known.data()))) return false;
+  int card = 10 * major + minor, chosen = card;
+  for (int architecture : known) chosen = architecture <= card ? architecture : chosen;
+  created->is_portable = chosen != card;
+  *target = (created->is_portable ? "compute_" : "sm_") + std::to_string(chosen);
+  return true;
+}
+
+static bool build(tg_queue *queue, program *created) {
+  std::string target;
+  if (!choose_target(queue, created, &target)) return false;
+  std::string architecture = "--gpu-architecture=" + target;
   const char *options[] = {architecture.c_str(), "--std=c++17", "--disable-warnings"};
-  nvrtcResult result = nvrtc().CompileProgram(created.handle, std::size(options), options);
-  return result == NVRTC_SUCCESS || fail_with_log(queue, created, result);
+  nvrtcResult result = nvrtc().CompileProgram(created->handle, std::size(options), options);
+  return result == NVRTC_SUCCESS || fail_with_log(queue, *created, result);
 }
 
 static bool load(tg_queue *queue, const program &built, compiled_kernel *kernel) {
+  auto get_size = built.is_portable ? nvrtc().GetPTXSize : nvrtc().GetCUBINSize;
+  auto get_code = built.is_portable ? nvrtc().GetPTX : nvrtc().GetCUBIN;
   size_t size = 0;
-  if (!succeeded(queue, nvrtc().GetCUBINSize(built.handle, &size))) return false;
+  if (!succeeded(queue, get_size(built.handle, &size))) return false;
   std::vector<char> code(size);
-  return succeeded(queue, nvrtc().GetCUBIN(built.handle, code.data())) &&
+  return succeeded(queue, get_code(built.handle, code.data())) &&
          succeeded(queue, driver().ModuleLoadData(&kernel->module, code.data())) &&
          succeeded(queue, driver().ModuleGetFunction(&kernel->function, kernel->module, "run"));
 }
@@ -166,7 +196,7 @@ std::shared_ptr<const compiled_kernel> compile(tg_queue *queue, const std::strin
   if (state->kernels.size() >= state->limit && !drop_idle_kernels(queue, *state)) return nullptr;
   program text;
   auto kernel = std::make_shared<compiled_kernel>();
-  if (!create(queue, source, &text) || !build(queue, text) || !load(queue, text, kernel.get()))
+  if (!create(queue, source, &text) || !build(queue, &text) || !load(queue, text, kernel.get()))
     return nullptr;
   gpu_of(queue).replays.compiled++;
   return state->kernels[source] = kernel;

@@ -1,7 +1,9 @@
 // NVRTC is the host's compiler here. That is slow, so it is absent unless TG_EMULATED_NVRTC is set.
-// If that names the real libnvrtc, which needs no GPU, each program must pass that too.
+// If that names the real libnvrtc, which needs no GPU, each program must pass that too. If it is
+// "old", the compiler does not know the emulated card.
 #include "nvrtc.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -19,6 +21,7 @@ struct emulated_program {
   std::string source, name, log;
   std::vector<const char *> texts, names;
   fs::path folder;
+  bool has_machine_code;
 };
 
 struct emulated_module {
@@ -34,6 +37,19 @@ extern "C" const size_t job_bytes = sizeof(program);
 )";
 
 const char *setting() { return getenv("TG_EMULATED_NVRTC"); }
+
+std::vector<int> known_architectures() {
+  return strcmp(setting(), "old") == 0 ? std::vector{75, 80} : std::vector{75, 80, 90, 100};
+}
+
+// Whether an option names a known architecture, with "sm" or "compute" for `kind`.
+bool has_target(int count, const char *const *options, const std::string &kind) {
+  for (int architecture : known_architectures()) {
+    std::string option = "--gpu-architecture=" + kind + "_" + std::to_string(architecture);
+    if (std::count(options, options + count, option)) return true;
+  }
+  return false;
+}
 
 void write(const fs::path &path, const std::string &text) {
   fs::create_directories(path.parent_path());
@@ -99,6 +115,22 @@ nvrtcResult give(const std::string &text, char *copy) {
 }
 } // namespace
 
+nvrtcResult nvrtcVersion(int *major, int *minor) {
+  *major = CUDA_VERSION / 1000;
+  *minor = 0;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+  *count = static_cast<int>(known_architectures().size());
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
+  for (int architecture : known_architectures()) *architectures++ = architecture;
+  return NVRTC_SUCCESS;
+}
+
 const char *nvrtcGetErrorString(nvrtcResult) { return "the emulated NVRTC failed"; }
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name,
@@ -115,6 +147,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram *program) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char *const *options) {
+  program->has_machine_code = has_target(count, options, "sm");
+  if (!program->has_machine_code && !has_target(count, options, "compute"))
+    return NVRTC_ERROR_INVALID_OPTION;
   bool is_well = (!strstr(setting(), "libnvrtc") || compile_for_real(*program, count, options)) &&
                  compile_for_host(*program);
   return is_well ? NVRTC_SUCCESS : NVRTC_ERROR_COMPILATION;
@@ -127,12 +162,21 @@ nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t *size) {
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char *log) { return give(program->log, log); }
 
 // The code is only the shared object's path.
-nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) {
+nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t *size) {
   return give_size(program->folder / "kernel.so", size);
 }
 
-nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *code) {
+nvrtcResult nvrtcGetPTX(nvrtcProgram program, char *code) {
   return give(program->folder / "kernel.so", code);
+}
+
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t *size) {
+  *size = 0;
+  return program->has_machine_code ? nvrtcGetPTXSize(program, size) : NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char *code) {
+  return program->has_machine_code ? nvrtcGetPTX(program, code) : NVRTC_SUCCESS;
 }
 
 CUresult cuGetErrorString(CUresult, const char **text) {
@@ -141,6 +185,7 @@ CUresult cuGetErrorString(CUresult, const char **text) {
 }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+  if (!image) return CUDA_ERROR_INVALID_VALUE;
   void *file = dlopen(static_cast<const char *>(image), RTLD_NOW);
   if (!file) emulation_failed(dlerror());
   *module =
@@ -175,11 +220,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 
 void *find_in_nvrtc_or_driver(const char *name) {
   const std::map<std::string, void *> functions = {
-      OWN(nvrtcGetErrorString), OWN(nvrtcCreateProgram),     OWN(nvrtcDestroyProgram),
-      OWN(nvrtcCompileProgram), OWN(nvrtcGetProgramLogSize), OWN(nvrtcGetProgramLog),
-      OWN(nvrtcGetCUBINSize),   OWN(nvrtcGetCUBIN),          OWN(cuGetErrorString),
-      OWN(cuModuleLoadData),    OWN(cuModuleGetFunction),    OWN(cuModuleUnload),
-      OWN(cuLaunchKernel),
+      OWN(nvrtcGetErrorString),    OWN(nvrtcCreateProgram),     OWN(nvrtcDestroyProgram),
+      OWN(nvrtcCompileProgram),    OWN(nvrtcGetProgramLogSize), OWN(nvrtcGetProgramLog),
+      OWN(nvrtcGetCUBINSize),      OWN(nvrtcGetCUBIN),          OWN(cuGetErrorString),
+      OWN(cuModuleLoadData),       OWN(cuModuleGetFunction),    OWN(cuModuleUnload),
+      OWN(cuLaunchKernel),         OWN(nvrtcVersion),           OWN(nvrtcGetNumSupportedArchs),
+      OWN(nvrtcGetSupportedArchs), OWN(nvrtcGetPTXSize),        OWN(nvrtcGetPTX),
   };
   return setting() && functions.count(name) ? functions.at(name) : nullptr;
 }
