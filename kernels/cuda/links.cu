@@ -23,9 +23,9 @@ struct library : shared_library {
   using shared_library::shared_library;
 
   TG_LIBRARY_FUNCTION(nccl, GetErrorString);
+  TG_LIBRARY_FUNCTION(nccl, GetLastError);
   TG_LIBRARY_FUNCTION(nccl, GetUniqueId);
   TG_LIBRARY_FUNCTION(nccl, CommInitRank);
-  TG_LIBRARY_FUNCTION(nccl, CommAbort);
   TG_LIBRARY_FUNCTION(nccl, GroupStart);
   TG_LIBRARY_FUNCTION(nccl, GroupEnd);
   TG_LIBRARY_FUNCTION(nccl, Send);
@@ -43,13 +43,14 @@ const library &nccl() {
 static bool succeeded(tg_queue *queue, const char *name, ncclResult_t result) {
   if (result == ncclSuccess) return true;
   char detail[sizeof queue->detail];
-  (void)snprintf(detail, sizeof detail, "%s: %s; each rank needs a GPU of its own", name,
-                 nccl().GetErrorString(result));
+  const char *cause = nccl().GetLastError(nullptr); // such as two ranks on one GPU
+  (void)snprintf(detail, sizeof detail, "%s: %s", name,
+                 *cause ? cause : nccl().GetErrorString(result));
   return fail(queue, detail);
 }
 
 #define CALL(queue, name, ...) \
-  (nccl().is_whole(queue, "collectives on a GPU need NCCL 2.7 or later") && \
+  (nccl().is_whole(queue, "collectives on a GPU need NCCL 2.13 or later") && \
    succeeded(queue, "nccl" #name, nccl().name(__VA_ARGS__)))
 
 static bool make_key(tg_queue *queue, char *key) {
@@ -64,11 +65,9 @@ static bool open_link(tg_queue *queue, const char *key, const tg_group *group, v
                                  group->size, id, group->member);
 }
 
-// Destroying a link may wait for the other ranks, which a failed one must not do.
-static void close_link(tg_queue *queue, void *link) {
-  if (activate(queue) && succeeded(queue, cudaStreamSynchronize(gpu_of(queue).stream)))
-    (void)CALL(queue, CommAbort, static_cast<ncclComm_t>(link));
-}
+// A link lasts as long as the process. Even aborting one waits for the machine's other ranks to do
+// so, and a rank that has failed must end for mpirun to stop those.
+static void close_link(tg_queue *queue, void *) { (void)await_stream(queue, nullptr); }
 
 // Sends and receives wait for each other unless they are started as one group.
 static bool exchange(tg_queue *queue, ncclComm_t comm, const tg_transfer *transfer) {

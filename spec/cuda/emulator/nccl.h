@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <list>
 #include <map>
 #include <random>
 #include <string>
@@ -67,6 +68,7 @@ struct ncclComm {
 using ncclComm_t = ncclComm *;
 
 namespace emulated_nccl {
+inline std::list<ncclComm> comms;
 inline bool is_grouping;
 inline std::vector<std::function<void()>> receives; // they wait for the group's end
 
@@ -77,6 +79,8 @@ inline bool can_reach(const void *data, size_t bytes, cudaStream_t stream) {
 
 inline const char *ncclGetErrorString(ncclResult_t) { return "the emulator refused a call"; }
 
+inline const char *ncclGetLastError(ncclComm_t) { return ""; }
+
 inline ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
   *id = {};
   snprintf(id->internal, sizeof id->internal, "tg-nccl-%d-%x", getpid(), std::random_device()());
@@ -85,12 +89,14 @@ inline ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 
 inline ncclResult_t ncclCommInitRank(ncclComm_t *comm, int size, ncclUniqueId id, int rank) {
   if (!*id.internal || rank < 0 || rank >= size) return ncclInvalidArgument;
-  *comm = new ncclComm{id.internal, size, rank, {}, {}};
+  *comm = &emulated_nccl::comms.emplace_back(ncclComm{id.internal, size, rank, {}, {}});
   return ncclSuccess;
 }
 
+// As on a real machine, it waits for the other ranks.
 inline ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  delete comm;
+  float token = 0;
+  comm->sum<float>(&token, &token, 1);
   return ncclSuccess;
 }
 
@@ -145,11 +151,11 @@ inline ncclResult_t ncclAllReduce(const void *own, void *result, size_t count, n
 
 namespace emulated_nccl {
 #define SYMBOL(name) std::pair(#name, reinterpret_cast<void *>(name))
-inline std::map<std::string, void *> symbols = {SYMBOL(ncclGetErrorString), SYMBOL(ncclGetUniqueId),
-                                                SYMBOL(ncclCommInitRank),   SYMBOL(ncclCommAbort),
-                                                SYMBOL(ncclGroupStart),     SYMBOL(ncclGroupEnd),
-                                                SYMBOL(ncclSend),           SYMBOL(ncclRecv),
-                                                SYMBOL(ncclBroadcast),      SYMBOL(ncclAllReduce)};
+inline std::map<std::string, void *> symbols = {
+    SYMBOL(ncclGetErrorString), SYMBOL(ncclGetUniqueId), SYMBOL(ncclCommInitRank),
+    SYMBOL(ncclCommAbort),      SYMBOL(ncclGroupStart),  SYMBOL(ncclGroupEnd),
+    SYMBOL(ncclSend),           SYMBOL(ncclRecv),        SYMBOL(ncclBroadcast),
+    SYMBOL(ncclAllReduce),      SYMBOL(ncclGetLastError)};
 #undef SYMBOL
 } // namespace emulated_nccl
 
