@@ -15,8 +15,6 @@ add_library(tg_cuda_emulated MODULE ${kernels} cublas.cpp cudnn.cpp device_memor
   nvrtc.cpp races.cpp runtime.cpp)
 include("${PROJECT_SOURCE_DIR}/kernels/cuda/replay/embed.cmake")
 embed_headers(tg_cuda_emulated)
-set_source_files_properties(nvrtc.cpp PROPERTIES COMPILE_DEFINITIONS
-  "TG_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\";TG_DEVICE_HEADER=\"${CMAKE_CURRENT_SOURCE_DIR}/device.h\"")
 set_target_properties(tg_cuda_emulated PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 target_include_directories(tg_cuda_emulated PRIVATE .)
 target_link_libraries(tg_cuda_emulated PRIVATE tg_settings "${TG_OPENBLAS_LIBRARY}")
@@ -27,11 +25,16 @@ if(TG_SANITIZE) # addresses and their alignment; the other checks would treble t
     "-Og;-fno-sanitize=undefined;-fsanitize=alignment;-fno-sanitize-address-use-after-scope")
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT TG_COVERAGE)
   # races.cpp takes the calls meant for ThreadSanitizer. nvcc assumes that no signed sum overflows.
-  set(watched -g1 -fsanitize=thread --param=tsan-distinguish-volatile=1
-    --param=tsan-instrument-func-entry-exit=0 -fno-wrapv -fsanitize=signed-integer-overflow,shift-exponent
-    -fsanitize=float-cast-overflow -fsanitize-undefined-trap-on-error)
-  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${watched}")
+  set(watch_flags -g1 -fsanitize=thread --param=tsan-distinguish-volatile=1
+    --param=tsan-instrument-func-entry-exit=0 -fno-wrapv -fsanitize-undefined-trap-on-error
+    -fsanitize=signed-integer-overflow,shift-exponent,float-cast-overflow)
+  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${watch_flags}")
   set_source_files_properties(races.cpp PROPERTIES COMPILE_OPTIONS -O2)
   set_source_files_properties(runtime.cpp PROPERTIES COMPILE_DEFINITIONS TG_WATCHED)
-  target_link_options(tg_cuda_emulated PRIVATE LINKER:-z,defs)
+  # The hooks stay its own, even in a program that has the real sanitizer.
+  target_link_options(tg_cuda_emulated PRIVATE LINKER:-z,defs,-Bsymbolic-functions)
 endif()
+
+list(JOIN watch_flags " " watch_flags)
+set_property(SOURCE nvrtc.cpp PROPERTY COMPILE_DEFINITIONS "TG_HOST_COMPILER=\"${CMAKE_CXX_COMPILER}\""
+  "TG_DEVICE_HEADER=\"${CMAKE_CURRENT_SOURCE_DIR}/device.h\"" "TG_WATCH_FLAGS=\"${watch_flags}\"")

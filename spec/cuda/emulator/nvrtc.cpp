@@ -11,6 +11,7 @@
 #include <string>
 
 #include "cuda.h"
+#include "races.h"
 
 #undef dlopen
 #undef dlsym
@@ -34,6 +35,8 @@ namespace {
 constexpr char ENTRY[] = R"(
 extern "C" void enter(const void *job) { run(*static_cast<const program *>(job)); }
 extern "C" const size_t job_bytes = sizeof(program);
+[[gnu::visibility("hidden")]] extern const char __ehdr_start[], _end[];
+extern "C" const char *const bounds[] = {__ehdr_start, _end};
 )";
 
 const char *setting() { return getenv("TG_EMULATED_NVRTC"); }
@@ -78,7 +81,8 @@ bool compile_for_host(emulated_program &p) {
   command << "cd " << p.folder << " && " << fs::path(TG_HOST_COMPILER) << " -include "
           << fs::path(TG_DEVICE_HEADER) << " -std=c++17 -w -I. -ffp-contract=off -fPIC"
           << " -fsanitize=alignment,signed-integer-overflow -fsanitize-undefined-trap-on-error"
-          << " -shared kernel.cpp " << fs::path(own_path()) << " -o kernel.so 2>log";
+          << " " TG_WATCH_FLAGS " -c kernel.cpp 2>log && " << fs::path(TG_HOST_COMPILER)
+          << " -shared kernel.o " << fs::path(own_path()) << " -o kernel.so 2>log";
   bool is_well = system(command.str().c_str()) == 0;
   log << std::ifstream(p.folder / "log").rdbuf();
   p.log = log.str();
@@ -188,6 +192,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
   if (!image) return CUDA_ERROR_INVALID_VALUE;
   void *file = dlopen(static_cast<const char *>(image), RTLD_NOW);
   if (!file) emulation_failed(dlerror());
+  const auto *bounds = static_cast<const char *const *>(dlsym(file, "bounds"));
+  note_module(bounds[0], bounds[1]);
   *module =
       new emulated_module{file, reinterpret_cast<void (*)(const void *)>(dlsym(file, "enter")),
                           *static_cast<const size_t *>(dlsym(file, "job_bytes"))};
@@ -200,6 +206,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 }
 
 CUresult cuModuleUnload(CUmodule module) {
+  forget_accesses(*static_cast<const char *const *>(dlsym(module->file, "bounds")));
   dlclose(module->file);
   delete module;
   return CUDA_SUCCESS;

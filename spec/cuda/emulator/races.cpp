@@ -3,6 +3,7 @@
 // Threads may store the same value in one place, and `volatile` accesses never race each other.
 #include "races.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <cstdint>
@@ -36,6 +37,11 @@ struct region {
   size_t bytes;
   space kind;
   history *histories;
+
+  bool holds(const char *first, size_t count) const {
+    size_t offset = reinterpret_cast<uintptr_t>(first) - reinterpret_cast<uintptr_t>(start);
+    return offset < bytes && count <= bytes - offset;
+  }
 };
 
 // The time moves on at each barrier and each block.
@@ -44,6 +50,7 @@ bool is_watching;
 std::vector<region> regions; // that this launch has reached
 std::map<const void *, std::pair<history *, size_t>> histories_by_block;
 std::vector<history> dynamic_histories;
+std::map<const void *, region> modules;
 
 // Stores that race unless they leave the byte as it was.
 struct rewrite {
@@ -55,9 +62,12 @@ struct rewrite {
 std::vector<rewrite> rewrites;
 
 [[noreturn]] void report(const char *fault, const void *code) {
-  char reason[200];
-  snprintf(reason, sizeof reason, "%s; addr2line -i finds it at %#tx", fault,
-           static_cast<const char *>(code) - __ehdr_start - 1);
+  char reason[400];
+  Dl_info file;
+  dladdr(code, &file);
+  snprintf(reason, sizeof reason, "%s; addr2line -i finds it at %#tx in %s", fault,
+           static_cast<const char *>(code) - static_cast<char *>(file.dli_fbase) - 1,
+           file.dli_fname);
   emulation_failed(reason);
 }
 
@@ -80,6 +90,9 @@ struct pause {
 
 [[gnu::noinline]] const region &reach(const char *first, size_t bytes, const void *code) {
   pause unwatched;
+  auto after = modules.upper_bound(first);
+  if (after != modules.begin() && (--after)->second.holds(first, bytes))
+    return regions.emplace_back(after->second);
   const memory_block *block = find_block(first);
   if (!block || first + bytes > block->start + block->bytes)
     report("a kernel reached outside the card's memory", code);
@@ -93,11 +106,6 @@ struct pause {
 [[gnu::noinline]] void note_rewrite(const char *byte, const void *code) {
   pause unwatched;
   rewrites.push_back({byte, *byte, code});
-}
-
-bool lies_in(const char *first, size_t bytes, const void *start, size_t room) {
-  size_t offset = reinterpret_cast<uintptr_t>(first) - reinterpret_cast<uintptr_t>(start);
-  return offset < room && bytes <= room - offset;
 }
 
 // Whether nothing orders an earlier access before this thread's.
@@ -130,7 +138,7 @@ void check_write(history &past, space kind, bool is_volatile, const char *byte, 
 
 const region *find_region(const char *first, size_t bytes) {
   for (const region &known : regions) {
-    if (lies_in(first, bytes, known.start, known.bytes)) return &known;
+    if (known.holds(first, bytes)) return &known;
   }
   return nullptr;
 }
@@ -150,8 +158,8 @@ template <action ACTION> [[gnu::flatten]] void check(const char *first, size_t b
 }
 
 template <action ACTION> inline void watch(const char *first, size_t bytes, void *code) {
-  if (is_watching && !lies_in(first, 0, thread_stacks, sizeof thread_stacks))
-    check<ACTION>(first, bytes, code);
+  const region stacks = {thread_stacks[0], sizeof thread_stacks};
+  if (is_watching && !stacks.holds(first, 0)) check<ACTION>(first, bytes, code);
 }
 } // namespace
 
@@ -183,10 +191,18 @@ void note_end_of_block() {
   block_began = now;
 }
 
-void forget_accesses(const void *freed_block) {
-  auto found = histories_by_block.extract(freed_block);
+void note_module(const char *start, const char *end) {
+  size_t bytes = end - start;
+  modules[start] = {start, bytes, SHARED, histories_of(start, bytes)};
+}
+
+void forget_accesses(const void *start) {
+  modules.erase(start);
+  auto found = histories_by_block.extract(start);
   if (found) munmap(found.mapped().first, found.mapped().second);
 }
+
+#pragma GCC visibility push(default) // for modules
 
 #define HOOK(name, action, bytes, ...) \
   extern "C" void __tsan_##name(const char *first, ##__VA_ARGS__) { \

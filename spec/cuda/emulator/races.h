@@ -12,6 +12,11 @@ struct race_watch {
 
 void note_barrier();
 void note_end_of_block();
-void forget_accesses(const void *freed_block);
+
+// The statics of a module that NVRTC made are shared memory, as the plug-in's own are.
+void note_module(const char *start, const char *end);
+
+// Of a block that is freed, or a module that is unloaded.
+void forget_accesses(const void *start);
 
 #endif
