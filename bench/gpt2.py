@@ -1,4 +1,4 @@
-"""Checks examples/gpt2.lua against transformers, and races their greedy generation on the CPU."""
+"""Checks examples/gpt2.lua against transformers, and races their greedy generation."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
--- usage: tgrun gpt2_worker.lua FOLDER EXCHANGE
+-- usage: tgrun gpt2_worker.lua FOLDER EXCHANGE DEVICE
 -- Each line names an action. Its arguments, and then its result, are in the JSON file EXCHANGE, and
 -- the reply is its seconds. Tokens there count from 0.
 package.path = arg[0]:gsub("[^/]*$", "../examples/?.lua;", 1) .. package.path

@@ -43,11 +43,24 @@ OPERANDS = {
     "square": ("b:narrow(1, 1, k * k):reshape(k, k)", "b[: k * k].reshape(k, k)"),
     "definite": ("square:matmul(square.T) / k + tg.eye(k, ON_GPU)", "square @ square.T / k + torch.eye(k)"),
     "side": ("square[1]", "square[0]"),
+    "images": ("b:reshape(-1, 64, 20, 20)",),
+    "filters": ("a:narrow(1, 1, 64 * 64 * 9):reshape(64, 64, 3, 3)", "a[: 64 * 64 * 9].reshape(64, 64, 3, 3)"),
+    "heads": ("b:reshape(1, -1, k, 64)",),
+    "half_heads": ("heads:to 'bfloat16'", "heads.bfloat16()"),
 }
 
 
-def row(name, tg, peer):
-    return Row(name, tg, "", peer)
+def row(name, tg, peer, **options):
+    return Row(name, tg, "", peer, **options)
+
+
+def attention(name, x, **options):
+    return row(
+        name,
+        f"tg.nn.attention({x}, {x}, {x}, {{ causal = true }})",
+        f"F.scaled_dot_product_attention({x}, {x}, {x}, is_causal=True)",
+        **options,
+    )
 
 
 MORE_ROWS = [
@@ -58,6 +71,12 @@ MORE_ROWS = [
     row("from bfloat16", "half:to 'float32'", "half.float()"),
     row("softmax rows of 10", "tall:softmax(2)", "tall.softmax(1)"),
     row("softmax rows of 64", "b:reshape(-1, 64):softmax(2)", "b.reshape(-1, 64).softmax(1)"),
+    row("layer norm", "tg.nn.layer_norm(w, width, row, row)", "F.layer_norm(w, [width], row, row)"),
+    row("batch norm", "tg.nn.batch_norm(images, { training = true })", "F.batch_norm(images, None, None, training=True)"),
+    row("cross-entropy", "tg.nn.cross_entropy(w, rows)", "F.cross_entropy(w, rows)"),
+    row("convolution", "tg.nn.conv2d(images, filters, { padding = 1 })", "F.conv2d(images, filters, padding=1)"),
+    attention("attention", "heads"),
+    attention("attention bfloat16", "half_heads", tolerance=4e-3),  # its last bit
     row("inv batch", "tg.linalg.inv(cube + tg.eye(10, ON_GPU) * 9)", "(cube + torch.eye(10) * 9).inverse()"),
 ]
 
@@ -119,13 +138,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the beginnings of the rows' names; all by default")
     parser.add_argument("--tgrun", default="build/tgrun", help="the program to time")
-    parser.add_argument("--width", type=int, default=5120, help="of the matrices; a multiple of 40")
+    parser.add_argument("--width", type=int, default=5120, help="of the matrices; a multiple of 320")
     parser.add_argument("--peer", default="cuda", help="PyTorch's device")
     options = parser.parse_args()
     torch.set_default_device(options.peer)
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False
     width = options.width
-    scope = {"torch": torch, "count": count, "n": width**2, "width": width, "k": width // 8}
+    scope = {"torch": torch, "F": torch.nn.functional, "count": count, "n": width**2, "width": width, "k": width // 8}
     rows = [r for r in MORE_ROWS + ROWS if r.name.startswith(tuple(options.names) or "")]
     with Worker([options.tgrun, Path(__file__).with_suffix(".lua")]) as tg:
         define_operands(tg, scope)
