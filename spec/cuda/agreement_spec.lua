@@ -274,13 +274,37 @@ describe("the GPU agrees with the CPU #device", function()
   end)
 
   it("past 2^32 elements #large", function()
-    local count = (1 << 32) + 24
+    local count = (1 << 32) + 32
     local x = tg.ones({ count }, { dtype = "uint8", device = "cuda" })
     x[-2] = 5
     x:add_(x)
     assert.equal(2 * count + 8, x:sum():item())
     assert.equal(count - 1, x:argmax():item())
-    assert.equal(count - 1, x:reshape(-1, 8).T:contiguous().T:argmax():item())
+    assert.equal(count - 1, x:reshape(-1, 32).T:contiguous().T:argmax():item())
     assert.same({ 10, 2 }, x:index_select(1, { count - 1, count }):totable())
+    x:index_add_(1, { count }, 3):index_fill_(1, { count - 2 }, 7)
+    assert.same({ 2, 7, 10, 5 }, x[{ { -4, -1 } }]:totable())
+    assert.same({ count - 2, count - 1, count }, x:gt(2):nonzero():flatten():totable())
+  end)
+
+  it("on rows that begin past 2^31 elements #large", function()
+    local rows, length = (1 << 18) + 1, 1 << 13
+    local last = random({ 1, length }, "bfloat16")
+    local x <close> = tg.zeros({ rows, length }, { dtype = "bfloat16", device = "cuda" })
+    for _, f in ipairs {
+      function(t) return t:log_softmax(2) end,
+      function(t) return t:cumsum(2) end,
+      function(t) return tg.nn.layer_norm(t, length) end,
+      function(t) return tg.nn.group_norm(t:reshape(#t, 4, -1), 2) end,
+      function(t) return tg.nn.cross_entropy(t, t:argmin(2), { reduction = "none" }) end,
+    } do
+      agree(function(t)
+        if t.device == "cpu" then return f(t)[1] end
+        x[-1] = t[1]
+        local whole <close> = f(x)
+        local part <close> = whole[-1]
+        return part:clone()
+      end, last)
+    end
   end)
 end)
