@@ -26,8 +26,8 @@ function cuda.device_count()
   return count
 end
 
----Let float32 matrix products on a GPU round their inputs to 11 bits, which is several times
----faster. It is off at first.
+---Let float32 matrix products and convolutions on a GPU round their inputs to 11 bits, which is
+---several times faster. It is off at first.
 ---```lua
 ---if tg.cuda.is_available() then tg.cuda.allow_tf32(true) end
 ---```
