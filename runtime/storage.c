@@ -1,6 +1,7 @@
 #include "runtime/storage.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/trace/trace.h"
 
@@ -196,10 +197,18 @@ void tg_storage_uncount_write(tg_storage *storage) {
   storage->version--;
 }
 
-static bool is_mirrored(const tg_storage *storage, size_t start, size_t bytes) {
+bool tg_storage_is_mirrored(const tg_storage *storage, size_t start, size_t bytes) {
   const tg_mirror *mirror = storage->mirror;
   return mirror && storage->sharing == TG_PRIVATE && mirror->version == storage->version &&
          mirror->start <= start && start + bytes <= mirror->start + mirror->bytes;
+}
+
+void tg_storage_mirror_write(tg_storage *storage, size_t start, const void *written, size_t bytes) {
+  tg_mirror *mirror = storage->mirror;
+  if (!mirror || mirror->version + 1 != storage->version) return;
+  mirror->version++;
+  if (tg_storage_is_mirrored(storage, start, bytes))
+    memcpy((char *)mirror->data + (start - mirror->start), written, bytes);
 }
 
 static tg_status fetch_mirror(tg_storage *storage, size_t first, size_t end) {
@@ -224,7 +233,7 @@ tg_status tg_storage_read(tg_storage *storage, size_t start, size_t bytes, const
     *host = (char *)storage->data + start;
     return TG_OK;
   }
-  if (!is_mirrored(storage, start, bytes)) {
+  if (!tg_storage_is_mirrored(storage, start, bytes)) {
     tg_status status = fetch_mirror(storage, start, start + bytes);
     if (!storage->mirror) return status;
   }

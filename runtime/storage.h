@@ -61,6 +61,12 @@ enum { TG_MIRROR_PAGE = 64 << 10 };
 // device's bytes are fetched in whole pages, and kept for as long as the version stands.
 tg_status tg_storage_read(tg_storage *storage, size_t start, size_t bytes, const void **host);
 
+// Whether tg_storage_read would fetch nothing from a device.
+bool tg_storage_is_mirrored(const tg_storage *storage, size_t start, size_t bytes);
+
+// Keeps the mirror in step, if the version's last step wrote these bytes and no others.
+void tg_storage_mirror_write(tg_storage *storage, size_t start, const void *written, size_t bytes);
+
 // Takes back the version's last step, after a write to bytes that no tensor showed.
 void tg_storage_uncount_write(tg_storage *storage);
 

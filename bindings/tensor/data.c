@@ -205,7 +205,10 @@ static void push_values(lua_State *L, const tg_tensor *tensor, int depth, const 
   }
 }
 
+// A GPU's tensor keeps a mirror, which is small beside the table.
 static int to_table(lua_State *L) {
+  if (tg_is_contiguous(&tg_check_tensor(L, "totable", 1)->layout, TG_ORDER_C))
+    (void)read_first_argument(L, "totable");
   const tg_tensor *tensor = bring_to_host(L, "totable");
   const char *next = tg_data_of(tensor);
   push_values(L, tensor, 0, &next);

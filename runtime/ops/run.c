@@ -25,6 +25,20 @@ static void count_writes(const tg_plan *plan, tg_tensor **outputs) {
   }
 }
 
+static size_t start_of(const tg_tensor *tensor) {
+  return (size_t)(tensor->layout.offset * tg_dtype_size(tensor->dtype));
+}
+
+// So a loop that gets and sets single elements fetches its tensor once.
+static void mirror_constant(const tg_plan *plan) {
+  const tg_tensor *target = plan->call->input[0].tensor;
+  const tg_operand *source = &plan->task.operand[1];
+  if (!target->storage->mirror || !source->is_constant || tg_count(tg_shape_of(target)) != 1)
+    return;
+  tg_storage_mirror_write(target->storage, start_of(target), &source->constant,
+                          tg_bytes_of(target));
+}
+
 static tg_status copy_from_mirror(void *out, const tg_tensor *source, size_t bytes) {
   const void *mirrored;
   TG_TRY(tg_tensor_read(source, &mirrored));
@@ -52,8 +66,8 @@ static tg_status transfer(const tg_plan *plan) {
   const tg_tensor *source = plan->call->input[0].tensor;
   void *out = plan->task.operand[0].data;
   size_t bytes = tg_transferred_bytes(plan);
-  if (tg_is_host(plan->device) && bytes <= TG_MIRROR_PAGE && !plan->source[1].is_staged &&
-      !plan->context->trace)
+  if (tg_is_host(plan->device) && !plan->source[1].is_staged && !plan->context->trace &&
+      (bytes <= TG_MIRROR_PAGE || tg_storage_is_mirrored(source->storage, start_of(source), bytes)))
     return copy_from_mirror(out, source, bytes);
   return tg_move_bytes(plan->device, out, tg_device_of(source), plan->task.operand[1].data, bytes);
 }
@@ -119,6 +133,8 @@ static tg_status run(tg_plan *plan, tg_tensor **outputs, int *made) {
   // A GPU finds bad data only as it writes.
   if (status == TG_OK || (status != TG_OUT_OF_MEMORY && !tg_is_host(plan->device)))
     count_writes(plan, outputs);
+  if (status == TG_OK && plan->call->op == TG_OP_copy && plan->call->in_place)
+    mirror_constant(plan);
   return status;
 }
 
