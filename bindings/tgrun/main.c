@@ -176,6 +176,14 @@ static int run_repl(lua_State *L, const command *c) {
   return lua_toboolean(L, -1) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+// Or a fault that comes after the script's last wait would go unheard.
+static void await_gpus(lua_State *L) {
+  lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  if (lua_getfield(L, -1, "tg.native") != LUA_TTABLE) return;
+  lua_getfield(L, -1, "synchronize");
+  lua_call(L, 0, 0);
+}
+
 static int run_command(lua_State *L) {
   command *c = lua_touserdata(L, 1);
   luaL_openlibs(L);
@@ -194,6 +202,7 @@ static int run_command(lua_State *L) {
   } else if (has_script) {
     run_chunk(L, luaL_loadfile(L, path), c->words + c->script + 1);
   }
+  if (!has_repl) await_gpus(L);
   return 0;
 }
 
