@@ -41,7 +41,7 @@ static int get_threads(lua_State *L) {
 
 // set_tf32(device, flag)
 static int set_tf32(lua_State *L) {
-  tg_check_device(L, "set_tf32", 1)->queue.allow_tf32 = lua_toboolean(L, 2);
+  tg_check_device(L, "allow_tf32", 1)->queue.allow_tf32 = lua_toboolean(L, 2);
   return 0;
 }
 

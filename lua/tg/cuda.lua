@@ -38,4 +38,10 @@ function cuda.allow_tf32(allowed, device)
   native.set_tf32(device or "cuda", allowed)
 end
 
-return cuda
+---@param name string
+---@return string? advice
+local function find_in_tg(name) return rawget(require "tg", name) and "; use tg." .. name end
+
+return setmetatable(cuda, {
+  __index = function(_, name) check.no_member("tg.cuda", name, cuda, find_in_tg) end,
+})

@@ -76,6 +76,42 @@ describe("a GPU #device", function()
     assert.matches("is singular (in the gradient of slogdet)", run.output, 1, true)
   end)
 
+  it("fails a script whose fault comes after its last wait", function()
+    local run =
+      shell.run_code [[require("tg").ones({ 2 }, { device = "cuda" }):index_select(1, { 3 })]]
+    assert.matches("earlier index_select: index 3 at position 1", run.errors, 1, true)
+    assert.equal(1, run.status)
+  end)
+
+  it("says where PyTorch's other functions for it are", function()
+    assert.error_matches(function() tg.cuda.synchronize() end, "use tg.synchronize", 1, true)
+  end)
+
+  it("takes a graph that was traced on the CPU, and gives one back", function()
+    local lstm, attention = nn.LSTM(4, 4), nn.MultiheadAttention(4, 2, { dropout = 0.3 })
+    local function f(x) return nn.dropout((attention(x, x, (lstm(x)))):tril(), 0.5, true) end
+    local x = tg.randn(3, 2, 4)
+    local function run(model, device)
+      tg.seed(1)
+      return model(x:to(device)):to "cpu"
+    end
+    local expected = run(f, "cpu")
+    assert.is_true(tg.allclose(expected, run(tg.trace(f, x):to "cuda", "cuda"), { atol = 1e-6 }))
+    assert.is_true(tg.allclose(expected, run(tg.trace(f, x:to "cuda"):to "cpu", "cpu")))
+  end)
+
+  it("takes a distribution that was made from numbers", function()
+    local Normal, Categorical = tg.distributions.Normal, tg.distributions.Categorical
+    local kl, two = tg.distributions.kl_divergence, tg.tensor(2.0, ON_GPU)
+    assert.near(-2 - math.log(2 * math.pi) / 2, Normal(0, 1):log_prob(two):item(), 1e-6)
+    assert.same(
+      { 2, 2 },
+      { kl(Normal(two, 1), Normal(0, 1)):item(), kl(Normal(0, 1), Normal(two, 1)):item() }
+    )
+    assert.near(math.log(0.75), Categorical({ 1, 3 }):log_prob(two:to "int64"):item(), 1e-6)
+    assert.error_matches(function() Normal(tg.zeros {}, 1):log_prob(two) end, "cuda:0 and cpu")
+  end)
+
   it("refuses to mix devices, and names both", function()
     assert.error_matches(
       function() return tg.ones(2) + tg.ones({ 2 }, ON_GPU) end,
@@ -153,6 +189,28 @@ describe("a GPU #device", function()
     assert.equal(values[2][3], x:get(2, 3))
     assert.matches("cuda:0", tostring(x))
     assert.equal(before + 1, count "synchronizations")
+  end)
+
+  it("does so for a large one, and across writes of single elements", function()
+    local x = tg.zeros({ 40000 }, { dtype = "bfloat16", device = "cuda" })
+    local before = count "synchronizations"
+    assert.same(x:totable(), x:totable())
+    for i = 39700, 40000 do
+      x:set(i, x:get(i - 1) + 1)
+    end
+    local mirrored = x:totable()
+    assert.equal(before + 1, count "synchronizations")
+    assert.equal(256, mirrored[40000]) -- where bfloat16 stops counting
+    assert.same(x:clone():totable(), mirrored)
+    x:add_(1):set(1, 5)
+    assert.same({ 5, 1 }, { x:get(1), x:get(2) })
+  end)
+
+  it("repeats slices by a list of counts without waiting", function()
+    local before = count "synchronizations"
+    local repeated = tg.range(1, 3, ON_GPU):repeat_interleave { 1, 0, 2 }
+    assert.equal(before, count "synchronizations")
+    assert.same({ 1, 3, 3 }, repeated:totable())
   end)
 
   it("numbers cards by bus address, and moves tensors and gradients between them", function()

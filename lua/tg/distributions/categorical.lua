@@ -103,6 +103,7 @@ function distributions.Categorical(...)
     check.fail(who, "needs classes in a last dimension, not the shape %s", given.shape)
   end
   local self = { batch_shape = tg.shape(batch) }
+  common.is_plain[self] = not tg.is_tensor(probs or logits)
   if probs then
     self.probs = given / given:sum(-1, true)
     local function holds() return given:ge(0) & self.probs:isfinite() end

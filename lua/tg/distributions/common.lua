@@ -12,6 +12,26 @@ common.distributions = {}
 ---@type table<any, function>
 common.divergences = {}
 
+---Those that were made from numbers and lists, and so belong to no device.
+---@type table<table, boolean>
+common.is_plain = setmetatable({}, { __mode = "k" })
+
+---A plain distribution goes to the device of a tensor that it meets.
+---@generic T: table
+---@param distribution T
+---@param other any
+---@return T
+function common.beside(distribution, other)
+  if not (common.is_plain[distribution] and native.is_tensor(other)) or other.device == "cpu" then
+    return distribution
+  end
+  local moved = {}
+  for key, value in pairs(distribution) do
+    moved[key] = native.is_tensor(value) and value:to(other.device) or value
+  end
+  return setmetatable(moved, getmetatable(distribution))
+end
+
 ---The metatable of a kind of distribution. A field in `derived` is computed on each use, so it is
 ---recorded if that use is.
 ---@param name string
@@ -23,7 +43,7 @@ function common.kind(name, methods, derived)
   for _, key in ipairs(tree.sorted_keys(methods)) do
     members[key] = function(self, ...)
       check.receiver(getmetatable(self) == metatable, key, "a distribution", self)
-      return methods[key](self, ...)
+      return methods[key](common.beside(self, (...)), ...)
     end
   end
   check.members(name, members)

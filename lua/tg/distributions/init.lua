@@ -8,6 +8,12 @@ require "tg.distributions.normal"
 ---@class tg.distributions
 local distributions = common.distributions
 
+---@param distribution table
+---@return tg.Tensor
+local function parameter_of(distribution)
+  return rawget(distribution, "loc") or rawget(distribution, "probs") or distribution.logits
+end
+
 ---The Kullback-Leibler divergence of `p` from `q`, two distributions of one kind whose batches
 ---broadcast.
 ---```lua
@@ -22,7 +28,7 @@ function distributions.kl_divergence(p, q)
   if not divergence or getmetatable(p) ~= getmetatable(q) then
     check.fail("kl_divergence", "needs two distributions of one kind")
   end
-  return divergence(p, q)
+  return divergence(common.beside(p, parameter_of(q)), common.beside(q, parameter_of(p)))
 end
 
 return check.members("tg.distributions", distributions)

@@ -112,7 +112,8 @@ function distributions.Normal(...)
   local who = "Normal"
   local loc, scale, validate_args = check.arguments(who, { "loc", "scale", "validate_args" }, ...)
   if loc == nil or scale == nil then check.fail(who, "needs loc and scale") end
-  local dtype = tg.result_type(loc, scale, 1.0)
+  local dtype, is_plain =
+    tg.result_type(loc, scale, 1.0), not (tg.is_tensor(loc) or tg.is_tensor(scale))
   local like = {
     dtype = dtype,
     device = (tg.is_tensor(loc) and loc or tg.is_tensor(scale) and scale or {}).device or "cpu",
@@ -126,8 +127,7 @@ function distributions.Normal(...)
     function() return scale:gt(0) & ~loc:isnan() end,
     "every scale must be positive, and no loc NaN"
   )
-  return setmetatable(
-    { loc = loc:expand(shape), scale = scale:expand(shape), batch_shape = shape },
-    metatable
-  )
+  local self = { loc = loc:expand(shape), scale = scale:expand(shape), batch_shape = shape }
+  common.is_plain[self] = is_plain
+  return setmetatable(self, metatable)
 end

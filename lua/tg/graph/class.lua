@@ -5,6 +5,7 @@ local attributes = require "tg.graph.attributes"
 local check = require "tg.base.check"
 local define = require "tg.ops"
 local fields = require "tg.nn.fields"
+local generators = require "tg.ops.generators"
 local listing = require "tg.graph.listing"
 local printable = require "tg.text.printable"
 local types = require "tg.graph.attribute_types"
@@ -84,7 +85,8 @@ function graphs.add_op(graph, op)
   return op
 end
 
----Hold a tensor by reference. One from `tg.param` is a parameter, and any other a buffer.
+---Hold a tensor by reference. One from `tg.param` is a parameter, and any other a buffer,
+---except a generator's state, which must be neither moved nor loaded with the graph.
 ---@param graph tg.Graph
 ---@param name string
 ---@param tensor tg.Tensor
@@ -93,7 +95,7 @@ function graphs.add_tensor(graph, name, tensor)
   graph.tensors[name], fields.buffers[graph.tensors] = tensor, buffers
   graph.values[name] = graph.values[name]
     or { dtype = tensor.dtype, shape = tensor.shape:totable() }
-  buffers[name] = not define.parameters[tensor] and "saved" or nil
+  buffers[name] = not (define.parameters[tensor] or generators.is_state(tensor)) and "saved" or nil
 end
 
 ---For each name, the place of the last op that reads or makes it; none for the graph's outputs.

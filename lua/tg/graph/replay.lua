@@ -181,6 +181,19 @@ local function read_arguments(dialect, ...)
   return tensors
 end
 
+---The tensors that a graph makes follow its inputs from one device to another.
+---@param dialect tg.graph.Traced
+---@param tensors tg.Tensor[]
+---@return table<string, string> moves the device of today's input, by that of the one traced
+local function find_moves(dialect, tensors)
+  local moves = {}
+  for i, x in ipairs(tensors) do
+    local traced = dialect.examples[i].device
+    if x.device ~= traced then moves[traced] = x.device end
+  end
+  return moves
+end
+
 ---@param graph tg.Graph
 ---@param ... any
 ---@return any ...
@@ -193,14 +206,14 @@ function replay.forward(graph, ...)
       check.fail("graph", message, printable(name))
     end
   end
-  local outputs = replay.run(
-    graph,
-    read_arguments(dialect, ...),
-    {},
-    function(op, inputs)
-      return replay.apply(op, dialect.steps[op], inputs, (attributes.view(op.attrs)))
-    end
-  )
+  local tensors = read_arguments(dialect, ...)
+  local moves = find_moves(dialect, tensors)
+  local outputs = replay.run(graph, tensors, {}, function(op, inputs)
+    local attrs = attributes.view(op.attrs)
+    local device = moves[attrs.device]
+    if device then attrs = setmetatable({ device = device }, { __index = attrs }) end
+    return replay.apply(op, dialect.steps[op], inputs, attrs)
+  end)
   local results = templates.fill(dialect.results, outputs)
   return table.unpack(results, 1, results.n)
 end

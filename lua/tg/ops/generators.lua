@@ -115,4 +115,13 @@ function generators.check(who, value)
   return value
 end
 
+---@param x tg.Tensor
+---@return boolean
+function generators.is_state(x)
+  for generator in pairs(generators.all) do
+    if generator.state == x then return true end
+  end
+  return false
+end
+
 return generators

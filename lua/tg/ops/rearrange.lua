@@ -170,7 +170,7 @@ function ops.repeat_interleave(x, repeats, dim)
   if type(repeats) == "number" then
     return repeat_blocks(who, x, dim + 1, dim, check.integer(who, "repeats", repeats, 0))
   end
-  local counts, size = operands.integers(who, "repeats", repeats, x.device), x.shape[dim]
+  local counts, size = operands.integers(who, "repeats", repeats), x.shape[dim]
   if counts.ndim > 1 or counts:numel() ~= 1 and counts:numel() ~= size then
     check.fail(
       who,
@@ -180,7 +180,10 @@ function ops.repeat_interleave(x, repeats, dim)
       size
     )
   end
-  return native.op("index_select", who)(x, dim, repeated_positions(counts:expand(size)))
+  local positions = repeated_positions(counts:expand(size))
+  -- A list is worked out on the CPU, so that no GPU is waited for.
+  if counts ~= repeats and x.device ~= "cpu" then positions = positions:to(x.device) end
+  return native.op("index_select", who)(x, dim, positions)
 end
 
 ---@alias tg.DiffOptions { n: integer?, dim: integer?, prepend: tg.Operand?, append: tg.Operand? }

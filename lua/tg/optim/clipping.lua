@@ -1,4 +1,4 @@
--- Limiting gradients in place. Nothing is read back from a device.
+-- Limiting gradients in place. On one device, nothing is read back.
 local check = require "tg.base.check"
 local dtypes = require "tg.base.dtypes"
 local tg = require "tg"
