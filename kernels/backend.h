@@ -26,8 +26,9 @@ typedef struct {
 } tg_fault;
 
 // One open device. Work given to it runs in order.
-typedef struct {
-  void *state; // the backend's own
+typedef struct tg_queue {
+  void *state;                                 // the backend's own
+  void (*free_spares)(struct tg_queue *queue); // the runtime's: releases the blocks that it caches
   int threads;
   bool allow_tf32;
   tg_fault fault;

@@ -12,7 +12,8 @@
 
 tg_status tg_device_open(tg_device *device, tg_context *context, const tg_backend *backend,
                          const char *name, int index) {
-  *device = (tg_device){.context = context, .backend = backend};
+  *device =
+      (tg_device){.context = context, .backend = backend, .queue.free_spares = tg_free_spares};
   (void)snprintf(device->name, sizeof device->name, "%s", name);
   if (backend->open(&device->queue, index)) return TG_OK;
   return TG_FAIL(context, TG_DEVICE_FAILED, "cannot use %s: %s", name, device->queue.detail);

@@ -1,5 +1,6 @@
 #include "runtime/storage.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,7 +30,8 @@ static void destroy(tg_storage *storage) {
   free(storage);
 }
 
-void tg_empty_cache(tg_device *device) {
+void tg_free_spares(tg_queue *queue) {
+  tg_device *device = (tg_device *)((char *)queue - offsetof(tg_device, queue));
   for (int i = 0; i < TG_SIZE_CLASSES; i++) {
     while (device->spare[i]) {
       tg_storage *storage = device->spare[i];
@@ -38,6 +40,10 @@ void tg_empty_cache(tg_device *device) {
     }
   }
   device->memory.cached = 0;
+}
+
+void tg_empty_cache(tg_device *device) {
+  tg_free_spares(&device->queue);
   if (device->backend->trim) device->backend->trim(&device->queue);
 }
 
@@ -45,10 +51,11 @@ static bool is_overfull(const tg_device *device) {
   return device->memory.cached > device->memory.peak + CACHE_SLACK;
 }
 
-// The class of the smallest spare block up to twice the size, or else the class itself.
-static int find_larger_spare(const tg_device *device, int size_class) {
+// The class of the smallest spare block that wastes neither half nor the slack, or else the class
+// itself.
+static int find_larger_spare(const tg_device *device, int size_class, size_t capacity) {
   for (int i = size_class; i <= size_class + CLASSES_PER_DOUBLING && i < TG_SIZE_CLASSES; i++) {
-    if (device->spare[i]) return i;
+    if (device->spare[i] && device->spare[i]->capacity - capacity <= CACHE_SLACK) return i;
   }
   return size_class;
 }
@@ -98,7 +105,7 @@ tg_status tg_storage_new(tg_device *device, size_t bytes, tg_storage **storage) 
   size_t capacity;
   int size_class = classify(bytes, &capacity);
   if (!device->spare[size_class] && !tg_is_host(device) && is_overfull(device))
-    size_class = find_larger_spare(device, size_class);
+    size_class = find_larger_spare(device, size_class, capacity);
   tg_storage *block = device->spare[size_class];
   if (block) {
     capacity = block->capacity;

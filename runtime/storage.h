@@ -72,5 +72,6 @@ void tg_storage_uncount_write(tg_storage *storage);
 
 // Hands the cached blocks back to the system.
 void tg_empty_cache(tg_device *device);
+void tg_free_spares(tg_queue *queue); // the same, but it leaves the kernels their workspace
 
 #endif

@@ -43,9 +43,9 @@ const library &nccl() {
 static bool succeeded(tg_queue *queue, const char *name, ncclResult_t result) {
   if (result == ncclSuccess) return true;
   char detail[sizeof queue->detail];
-  const char *cause = nccl().GetLastError(nullptr); // such as two ranks on one GPU
-  (void)snprintf(detail, sizeof detail, "%s: %s", name,
-                 *cause ? cause : nccl().GetErrorString(result));
+  const char *warning = nccl().GetLastError(nullptr); // such as of two ranks on one GPU
+  (void)snprintf(detail, sizeof detail, "%s: %s%s%s", name, nccl().GetErrorString(result),
+                 *warning ? "; NCCL's last warning: " : "", warning);
   return fail(queue, detail);
 }
 

@@ -11,9 +11,20 @@ constexpr size_t HALF_BYTES = 4 << 20, COPY_ALIGNMENT = 256;
 // Atomic additions to narrow integers take the whole word around them.
 constexpr size_t WORD_BYTES = 4;
 
+// The cache gives way before the card is full. Libraries and kernels take memory as they load, and
+// a replay cannot start again when that fails.
+static bool make_room(tg_queue *queue, size_t bytes) {
+  constexpr size_t RESERVE = 256 << 20;
+  if (gpu_of(queue).capturing) return true; // freeing would wait
+  size_t unused = 0, total = 0;
+  if (!succeeded(queue, cudaMemGetInfo(&unused, &total))) return false;
+  if (unused < RESERVE || unused - RESERVE < bytes) queue->free_spares(queue);
+  return true;
+}
+
 void *allocate(tg_queue *queue, size_t bytes) {
   void *block = nullptr;
-  if (!activate(queue)) return nullptr;
+  if (!activate(queue) || !make_room(queue, bytes)) return nullptr;
   cudaError_t error = cudaMalloc(&block, round_up(bytes, WORD_BYTES));
   if (error != cudaErrorMemoryAllocation) return succeeded(queue, error) ? block : nullptr;
   (void)cudaGetLastError();

@@ -1,4 +1,5 @@
 -- What a GPU does besides arithmetic: copies, deferred faults, memory, and staying asynchronous.
+local counters = require "spec.cuda.counters"
 local native = require "tg.native"
 local shell = require "spec.support.shell"
 local tg = require "tg"
@@ -170,7 +171,7 @@ describe("a GPU #device", function()
 
   if not is_emulated then return end
 
-  local function count(what) return tonumber(native.describe("cuda"):match("(%d+) " .. what)) end
+  local count = counters.read
 
   it("collects garbage and tries again before it says that memory has run out", function()
     if os.getenv "TG_EMULATED_LARGE" then return pending "needs a small card" end

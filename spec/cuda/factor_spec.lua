@@ -1,6 +1,7 @@
 -- What spec/linalg does not reach on a GPU: inputs with odd strides, and batches that are too
 -- large or too hard for the libraries' batched calls.
 local cases = require "spec.linalg.cases"
+local counters = require "spec.cuda.counters"
 local expect = require "spec.support.expect"
 local matrices = require "spec.linalg.matrices"
 local tg = require "tg"
@@ -41,7 +42,7 @@ describe("a GPU's factorizations #device", function()
     end)
   end
 
-  -- The emulated cuSOLVER's do on a matrix that starts with 1234.5.
+  -- The emulated ones fail on a matrix that starts with 1234.5.
   it("go another way when Jacobi's methods do not converge", function()
     local a = matrices.symmetric({ 3, 4, 4 }):set(2, 1, 1, 1234.5)
     compare_spectra(a)
@@ -56,6 +57,7 @@ describe("a GPU's factorizations #device", function()
         end
       end
     end
+    counters.expect_calls(1, linalg.svdvals, matrices.random({ 16, 70, 5 }):to "cuda")
   end)
 
   it("take batches with a matrix or a column of zeros", function()

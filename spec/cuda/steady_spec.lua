@@ -1,4 +1,5 @@
 -- Work that repeats on a GPU neither waits for it nor allocates. Only the emulator counts those.
+local counters = require "spec.cuda.counters"
 local native = require "tg.native"
 local shell = require "spec.support.shell"
 local tg = require "tg"
@@ -9,7 +10,7 @@ if not native.describe("cuda"):find "^emulated" then return end
 
 local ON_GPU = { device = "cuda" }
 
-local function count(what) return tonumber(native.describe("cuda"):match("(%d+) " .. what)) end
+local count = counters.read
 
 -- A build with sanitizers keeps no freed blocks.
 local function reuses_memory()
@@ -94,7 +95,7 @@ describe("on a GPU #device", function()
 
   if not reuses_memory() then return end
 
-  it("sizes that vary settle in a cache that is bounded by their peak", function()
+  it("sizes that vary settle, and share blocks", function()
     local run = shell.run_code [[ -- in a process with a peak of its own
       local tg, native = require "tg", require "tg.native"
       for _ = 1, 4 do
@@ -112,12 +113,62 @@ describe("on a GPU #device", function()
     assert.is_true(tonumber(ratio) < 8, ratio)
   end)
 
+  local function bytes(mebibytes)
+    return tg.zeros({ mebibytes << 20 }, { dtype = "uint8", device = "cuda" })
+  end
+
+  -- It takes eight bytes of workspace for each element of x.
+  local function write_one(x) x:index_copy_(1, { 5 }, x[{ { 1, 1 } }]:clone()) end
+
+  local function on_small_card(title, test)
+    it(title, function()
+      if os.getenv "TG_EMULATED_LARGE" then return pending "needs a small card" end
+      tg.empty_cache()
+      finally(tg.empty_cache)
+      test()
+    end)
+  end
+
+  on_small_card("a tensor takes no block that is much too large", function()
+    bytes(400):free()
+    bytes(100):free()
+    local live = tg.memory("cuda").live
+    local _ <close> = bytes(208)
+    assert.equal(208 << 20, tg.memory("cuda").live - live)
+  end)
+
+  on_small_card("a replay finds its workspace on a card that is full of spare blocks", function()
+    local x = bytes(40)
+    local write = tg.compile(function() write_one(x) end)
+    for _ = 1, 2 do
+      write()
+    end
+    tg.empty_cache()
+    for _, size in ipairs { 160, 240, 320 } do
+      tg.empty({ size << 18 }, ON_GPU):free()
+    end
+    x:set(1, 7)
+    write()
+    assert.equal(7, x:get(5))
+  end)
+
+  on_small_card("a graph does not keep the large workspace of an earlier op", function()
+    write_one(bytes(60))
+    local x, labels = tg.randn({ 8, 10 }, ON_GPU), tg.randint(1, 10, { 8 }, ON_GPU)
+    local loss = tg.compile(
+      function() return nn.cross_entropy(x:softmax(2):softmax(2):softmax(2), labels) end
+    )
+    for _ = 1, 8 do
+      loss():free()
+    end
+    tg.empty_cache()
+    assert.equal(125 << 20, #tg.empty({ 125 << 20 }, ON_GPU))
+  end)
+
   it("a large workspace outlasts a wait, until the cache is emptied", function()
-    local x = tg.zeros({ 9 << 20 }, { dtype = "uint8", device = "cuda" })
-    local index, value =
-      tg.tensor({ 5 }, ON_GPU), tg.ones({ 1 }, { dtype = "uint8", device = "cuda" })
-    local function step() -- it takes eight bytes of workspace for each element of x
-      x:index_copy_(1, index, value)
+    local x = bytes(9)
+    local function step()
+      write_one(x)
       tg.synchronize()
     end
     count_over(1, step)

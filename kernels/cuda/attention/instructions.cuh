@@ -21,9 +21,6 @@ constexpr bool suits_tensor_cores = is_half<T> &&ARCHITECTURE >=
 #include <instructions.h>
 #else
 
-// A kernel that takes few enough registers for a multiprocessor to hold so many blocks.
-#define TG_LEAN_KERNEL(blocks) static __global__ void __launch_bounds__(THREADS, blocks)
-
 TG_DEVICE void *dynamic_shared_memory() {
   extern __shared__ uint4 dynamic_memory[];
   return dynamic_memory;

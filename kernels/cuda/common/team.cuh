@@ -44,9 +44,9 @@ struct team {
     return value;
   }
 
+  // Times 1ULL a float is unchanged, and an integer is unsigned, so it wraps.
   template <class Value> TG_DEVICE Value sum(Value value) const {
-    return combine(value,
-                   [](Value a, Value b) { return static_cast<Value>(1ULL * a + b); }); // wraps
+    return combine(value, [](Value a, Value b) { return static_cast<Value>(1ULL * a + b); });
   }
 };
 

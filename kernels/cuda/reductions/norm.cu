@@ -1,7 +1,6 @@
-// Normalization. Layer and RMS norm give each row to a team. The others, and the gradients of all
-// parameters, go by strands: a strand is one part of the elements of one sample and channel.
-#include "kernels/cuda/reductions/rows.cuh"
-#include "kernels/norm.h"
+// Batch and group norm, and the gradients of every norm's parameters. They go by strands: a strand
+// is one part of the elements of one sample and channel.
+#include "kernels/cuda/reductions/norm.cuh"
 
 namespace {
 // Numbered by [samples, parts, channels], so that where channels are adjacent, so are threads.
@@ -48,32 +47,25 @@ struct strand_share {
 // An element of x and of out's gradient, not yet widened, as that would wait for them.
 template <class T> struct element_pair { T x, gradient; };
 
-template <class T> struct norm_job {
+template <class T> struct norm_job : norm_arrays<T> {
   using real = real_of<T>;
-  tg_norm norm;
-  dense_rows rows; // of x, of the strands in each set, or of those in each channel
+  using arrays = norm_arrays<T>;
+  using arrays::norm, arrays::x, arrays::gradient, arrays::read;
+  dense_rows rows; // of the strands in each set, or of those in each channel
   strands pieces;
   tg_norm_sums *sums;  // by strand
   tg_norm_line *lines; // by set
-
-  TG_DEVICE const T *x() const { return static_cast<const T *>(norm.x); }
-  TG_DEVICE const T *gradient() const { return static_cast<const T *>(norm.gradient); }
-  TG_DEVICE T *out() const { return static_cast<T *>(norm.out); }
 
   static TG_DEVICE void write(void *values, int64_t i, real value) {
     static_cast<T *>(values)[i] = static_cast<T>(value);
   }
 
-  // A parameter's values for a span of channels.
-  template <int WIDTH>
-  static TG_DEVICE packet<real, WIDTH> read(const void *values, row_span<WIDTH> channels,
-                                            real absent) {
-    return values ? channels.read(static_cast<const T *>(values)) : channels.all(absent);
-  }
   TG_DEVICE real weight(int64_t channel) const {
-    return read<1>(norm.weight, {channel}, 1).value[0];
+    return read(norm.weight, row_span<1>{channel}, 1).value[0];
   }
-  TG_DEVICE real bias(int64_t channel) const { return read<1>(norm.bias, {channel}, 0).value[0]; }
+  TG_DEVICE real bias(int64_t channel) const {
+    return read(norm.bias, row_span<1>{channel}, 0).value[0];
+  }
 
   // Hands `use` each element of x and of out's gradient, its index and its outer position.
   template <class Use> TG_DEVICE void each(const strand_share &share, Use use) const {
@@ -99,74 +91,6 @@ template <class T> struct norm_job {
   }
 };
 } // namespace
-
-static TG_DEVICE tg_norm_sums total(const team &threads, tg_norm_sums sums) {
-  return threads.combine(sums, [](tg_norm_sums a, tg_norm_sums b) { return tg_add_sums(a, b); });
-}
-
-// Rows ------------------------------------------------------------------------------------------
-
-template <class Span> static TG_DEVICE Span channels_of(const row_share &share, Span span) {
-  return {span.first - share.begin};
-}
-
-template <class T> TG_KERNEL normalize_rows(const __grid_constant__ norm_job<T> job) {
-  using real = real_of<T>;
-  const tg_norm &norm = job.norm;
-  job.rows.each([&](const row_share &share) {
-    real centre = 0, plain = 0, squares = 0;
-    if (norm.settings.kind != TG_NORM_RMS)
-      centre = share.sum(job.x(), [](real x) { return x; }) / real(job.rows.length);
-    share.each_span<T>([&](auto span) {
-      auto x = span.read(job.x());
-      span.each([&](int i) {
-        real d = x.value[i] - centre;
-        plain += d, squares += d * d;
-      });
-    });
-    auto moments = tg_moments_of(&norm, total(share.threads, {plain, squares}));
-    auto set = tg_statistics_of(&norm, centre + moments.offset, moments.variance);
-    if (share.leads()) norm.statistics[share.row] = set;
-    tg_norm_line line = tg_forward_line(set, centre, 1, 0);
-    real slope = real(line.slope), shift = real(line.shift);
-    share.each_span<T>([&](auto span) {
-      auto x = span.read(job.x()), weight = job.read(norm.weight, channels_of(share, span), 1),
-           bias = job.read(norm.bias, channels_of(share, span), 0);
-      span.write(job.out(), [&](int i) {
-        return ((x.value[i] - centre) * slope + shift) * weight.value[i] + bias.value[i];
-      });
-    });
-  });
-}
-
-template <class T> TG_KERNEL differentiate_rows(const __grid_constant__ norm_job<T> job) {
-  using real = real_of<T>;
-  job.rows.each([&](const row_share &share) {
-    tg_norm_statistics set = job.norm.statistics[share.exists ? share.row : 0];
-    real centre = real(set.mean), scale = real(set.scale), plain = 0, product = 0;
-    auto weighted_gradient = [&](auto span) {
-      auto u = span.read(job.gradient()),
-           weight = job.read(job.norm.weight, channels_of(share, span), 1);
-      span.each([&](int i) { u.value[i] *= weight.value[i]; });
-      return u;
-    };
-    share.each_span<T>([&](auto span) {
-      auto x = span.read(job.x()), u = weighted_gradient(span);
-      span.each([&](int i) { plain += u.value[i], product += u.value[i] * (x.value[i] - centre); });
-    });
-    tg_norm_sums sums = tg_normalize_sums(set, centre, total(share.threads, {plain, product}));
-    tg_norm_line line = tg_backward_line(&job.norm, set, centre, sums);
-    real slope = real(line.slope), shift = real(line.shift);
-    share.each_span<T>([&](auto span) {
-      auto x = span.read(job.x()), u = weighted_gradient(span);
-      span.write(job.out(), [&](int i) {
-        return u.value[i] * scale + ((x.value[i] - centre) * slope + shift);
-      });
-    });
-  });
-}
-
-// Strands ---------------------------------------------------------------------------------------
 
 template <class Visit> static TG_DEVICE void each_strand(const strands &all, Visit visit) {
   int64_t length = all.outer * all.inner, part_length = tg_divide_up(length, all.parts);
@@ -295,16 +219,9 @@ static strands cut_strands(tg_queue *queue, const tg_norm &norm) {
   return all;
 }
 
-// A packet of x must lie over one of each parameter.
-template <class T> static dense_rows rows_of(const tg_norm &norm) {
-  if (norm.channels % packet_width<T> != 0) return {norm.samples, norm.channels};
-  return dense_rows::of<T>(norm.samples, norm.channels,
-                           {norm.out, norm.x, norm.gradient, norm.weight, norm.bias});
-}
-
 template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   tg_norm norm = tg_norm_of(task);
-  norm_job<T> job = {norm, {0, 0}, cut_strands(queue, norm)};
+  norm_job<T> job = {{norm}, {0, 0}, cut_strands(queue, norm)};
   auto by_rows = [&](void (*kernel)(norm_job<T>), dense_rows rows) {
     job.rows = rows;
     return launch(queue, kernel, job.rows.blocks(), job);
@@ -315,7 +232,7 @@ template <class T> static bool run(tg_queue *queue, const tg_task *task) {
   bool has_rows = norm.settings.kind <= TG_NORM_RMS,
        is_frozen = norm.settings.kind == TG_NORM_FROZEN;
   if (tg_task_points(task, task->axes) == 0) return by_rows(total_channels<T>, {norm.channels, 0});
-  if (!norm.gradient && has_rows) return by_rows(normalize_rows<T>, rows_of<T>(norm));
+  if (!norm.gradient && has_rows) return run_row_norm(queue, task);
   if (!norm.gradient && is_frozen) return by_strands(write_results<T>);
 
   int64_t sets = norm.samples * norm.settings.groups, count = job.pieces.count();
@@ -329,8 +246,7 @@ template <class T> static bool run(tg_queue *queue, const tg_task *task) {
     return false;
   if (!norm.gradient) return by_strands(write_results<T>);
   return by_rows(total_channels<T>, {norm.channels, count / norm.channels}) &&
-         (has_rows ? by_rows(differentiate_rows<T>, rows_of<T>(norm))
-                   : by_strands(write_gradients<T>));
+         (has_rows ? run_row_norm(queue, task) : by_strands(write_gradients<T>));
 }
 
 bool run_norm(tg_queue *queue, const tg_task *task) {

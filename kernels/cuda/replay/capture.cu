@@ -118,7 +118,10 @@ static void drop_graphs(tg_queue *queue, capture &all) {
 
 static bool build_graphs(tg_queue *queue, capture &all) {
   constexpr size_t LEAST_CALLS = 3; // a graph takes about as long to launch as two kernels
+  constexpr size_t MOST_SCRATCH_SHARED = 16 << 20; // as graphs keep theirs for good
   drop_graphs(queue, all);
+  const scratch_block *scratch = gpu_of(queue).scratch;
+  if (scratch && scratch->bytes > MOST_SCRATCH_SHARED) drop_scratch(queue);
   for (size_t begin = 0, end = 0; begin < all.calls.size(); begin = end) {
     bool suits = all.calls[begin].suits_graph;
     while (end < all.calls.size() && all.calls[end].suits_graph == suits) end++;

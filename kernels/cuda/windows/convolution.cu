@@ -193,14 +193,14 @@ static int64_t find_cut(const tg_task *task) {
   return cut < task->size[IMAGES] ? cut : 0;
 }
 
-// A batch that is too large for cuDNN goes in halves, as the direct kernels are far slower.
+// A batch that is too large for cuDNN goes in halves, as the direct kernels are far slower. With
+// `accumulates`, the output already holds the bias, or the slopes of earlier parts.
 static bool run_in_parts(tg_queue *queue, const tg_task *task, bool accumulates) {
+  cudnn_answer answer = cudnn_answer::TOO_LARGE;
+  if (fits_in_ints(task) && !convolve_with_cudnn(queue, task, accumulates, &answer)) return false;
+  if (answer == cudnn_answer::DONE) return true;
   int64_t cut = find_cut(task);
-  cudnn_answer answer = cut ? cudnn_answer::TOO_LARGE : cudnn_answer::REFUSED;
-  if (fits_in_ints(task) && !convolve_with_cudnn(queue, task, accumulates, cut > 0, &answer))
-    return false;
-  if (answer != cudnn_answer::TOO_LARGE)
-    return answer == cudnn_answer::DONE || run_directly(queue, task, accumulates);
+  if (answer == cudnn_answer::REFUSED || cut == 0) return run_directly(queue, task, accumulates);
   tg_task first = some_images(task, 0, cut),
           rest = some_images(task, cut, task->size[IMAGES] - cut);
   return run_in_parts(queue, &first, accumulates) &&

@@ -266,13 +266,13 @@ static bool run_plan(tg_queue *queue, const tg_task *task, plan &p, bool accumul
   return !p.is_supported || succeeded(queue, task->op, status);
 }
 
-bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool can_shrink,
+bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates,
                          cudnn_answer *answer) {
   return minding_memory(queue, [&] {
     plan *p = open_cudnn(queue, task->op) ? find_plan(queue, task) : nullptr;
     if (!p) return false;
     *answer = cudnn_answer::TOO_LARGE;
-    if (p->is_supported && p->workspace > MOST_WORKSPACE && can_shrink) return true;
+    if (p->is_supported && p->workspace > MOST_WORKSPACE) return true;
     if (p->is_supported && !run_plan(queue, task, *p, accumulates)) return false;
     *answer = p->is_supported ? cudnn_answer::DONE : cudnn_answer::REFUSED;
     return true;

@@ -31,12 +31,12 @@ inline bool fits_in_ints(const tg_task *task) {
 
 constexpr int64_t TENSOR_ALIGNMENT = 16; // bytes, for tensor cores
 
-// It refuses a task that it has no deterministic way to do.
+// It refuses a task that it has no deterministic way to do. One that would need a great workspace
+// is too large.
 enum class cudnn_answer { DONE, REFUSED, TOO_LARGE };
 
 // Leaves the bias out; with `accumulates`, adds to what the output holds, which must be aligned.
-// Only a task that `can_shrink` is found too large, when it would need a great workspace.
-bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates, bool can_shrink,
+bool convolve_with_cudnn(tg_queue *queue, const tg_task *task, bool accumulates,
                          cudnn_answer *answer);
 
 void close_cudnn(tg_queue *queue);

@@ -72,6 +72,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream);
 cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready);
 
+cudaError_t cudaMemGetInfo(size_t *unused, size_t *total);
 cudaError_t cudaMalloc(void **block, size_t bytes);
 cudaError_t cudaMallocHost(void **block, size_t bytes);
 cudaError_t cudaFree(void *block);
@@ -87,6 +88,8 @@ template <class T> cudaError_t cudaMalloc(T **block, size_t bytes) {
 template <class T> cudaError_t cudaMallocHost(T **block, size_t bytes) {
   return cudaMallocHost(reinterpret_cast<void **>(block), bytes);
 }
+
+inline size_t library_calls; // to cuDNN, cuSOLVER and cuBLAS's products, for the tests
 
 // Whether the stream is the current device's. It must not be capturing.
 bool is_current(cudaStream_t stream);

@@ -61,7 +61,8 @@ struct problem {
     if (algorithm > 0 && how.dilation[1] > 1) return CUDNN_STATUS_NOT_SUPPORTED_SHAPE;
     int64_t images = tensor[X]->size[0];
     if (how.stride[1] == 5 && images == 1) return CUDNN_STATUS_NOT_SUPPORTED;
-    *bytes = algorithm == 0 ? 0 : how.stride[1] == 5 && images > 8 ? VAST_WORKSPACE : WORKSPACE;
+    bool is_vast = (how.stride[1] == 5 && images > 8) || how.stride[1] == 11;
+    *bytes = algorithm == 0 ? 0 : is_vast ? VAST_WORKSPACE : WORKSPACE;
     return CUDNN_STATUS_SUCCESS;
   }
 
@@ -131,6 +132,7 @@ struct problem {
     auto work = [=, x = *tensor[X], w = *tensor[W], y = *tensor[Y], settings = how] {
       return problem{{&x, &w, &y}, settings}.compute(wanted, data, scale, kept, workspace, bytes);
     };
+    library_calls++;
     return bytes >= needed && enqueue(handle->stream, work) ? CUDNN_STATUS_SUCCESS
                                                             : CUDNN_STATUS_BAD_PARAM;
   }

@@ -42,6 +42,7 @@ constexpr int WORK_SIZE = 1000, MOST_FOR_JACOBI = 32, MOST_BATCHED_SIDES = 52428
 // Spoils the work array, and then makes a call for each item.
 template <class T, class Call> status run(handle h, T *work, int size, int items, Call call) {
   lapack::require(is_current(h->stream) && size >= WORK_SIZE);
+  library_calls++;
   if (work) std::fill_n(lapack::on_device(work, size), size, NAN);
   for (int64_t i = 0; i < items; i++) call(i);
   return CUSOLVER_STATUS_SUCCESS;

@@ -14,7 +14,7 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static // blocks run one at a time
 
 #define TG_ROUNDED(name, sign) \
@@ -47,6 +47,7 @@ template <class T> T atomicExch(T *place, T value) {
   return change_atomically(place, [=](T) { return value; });
 }
 
+// Times 1ULL an integer is unsigned, so it wraps.
 template <class T> T atomicAdd(T *place, T value) {
   return change_atomically(place, [=](T old) { return static_cast<T>(1ULL * old + value); });
 }

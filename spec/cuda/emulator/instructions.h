@@ -7,8 +7,6 @@
 
 #include "cuda_runtime.h"
 
-#define TG_LEAN_KERNEL(blocks) TG_KERNEL
-
 inline void *dynamic_shared_memory() { return launch_memory.data(); }
 
 namespace emulated_copies {

@@ -150,9 +150,11 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
   *properties = {"", DEVICE_BYTES, 0, 0};
-  snprintf(properties->name, sizeof properties->name,
-           EMULATED " on bus %d (%zu allocations, %zu synchronizations, %zu lone launches)",
-           DEVICES - device, allocations, synchronizations, lone_launches);
+  snprintf(
+      properties->name, sizeof properties->name,
+      EMULATED
+      " on bus %d (%zu allocations, %zu synchronizations, %zu lone launches, %zu library calls)",
+      DEVICES - device, allocations, synchronizations, lone_launches, library_calls);
   return cudaSuccess;
 }
 
@@ -224,6 +226,11 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t ready) { return cudaGraphDestroy(ready); }
+
+cudaError_t cudaMemGetInfo(size_t *unused, size_t *total) {
+  *unused = (*total = DEVICE_BYTES) - used_bytes[current];
+  return cudaSuccess;
+}
 
 cudaError_t cudaMalloc(void **made, size_t bytes) {
   *made = bytes <= DEVICE_BYTES - used_bytes[current] ? make_block(bytes, current) : nullptr;
