@@ -7,7 +7,8 @@
 
 // Changes whenever this header, task.h or the op table's length does, so a stale plug-in is
 // refused.
-#define TG_BACKEND_LAYOUT ((size_t)TG_OP_COUNT << 32 | sizeof(tg_task) << 16 | sizeof(tg_backend))
+#define TG_BACKEND_LAYOUT \
+  (sizeof(tg_queue) << 48 | (size_t)TG_OP_COUNT << 32 | sizeof(tg_task) << 16 | sizeof(tg_backend))
 
 typedef enum {
   TG_FAULT_NONE,
