@@ -147,6 +147,15 @@ describe("the GPU agrees with the CPU #device", function()
     end
   end)
 
+  each_dtype("on writes to few of many places", { "uint8", "float32" }, function(dtype)
+    local x = random({ 9000, 3 }, dtype)
+    for _, count in ipairs { 1, 2, 64, 500 } do
+      local source, cells = random({ count, 3 }, dtype), tg.randint(1, 300, { count, 3 }) * 30
+      agree(function(t, i, s) return t:scatter(1, i, s) end, x, cells, source)
+      agree(function(t, i, s) return t:index_copy(1, i.T[1], s) end, x, cells, source)
+    end
+  end)
+
   each_dtype("on integers that wrap", { "int32", "int64" }, function(dtype)
     local most = dtype == "int32" and 0x7FFFFFFF or math.maxinteger
     local x = tg.randint(-most - 1, most, { 40, 40 }, { dtype = dtype }):bitwise_or(1)

@@ -117,8 +117,9 @@ describe("on a GPU #device", function()
     return tg.zeros({ mebibytes << 20 }, { dtype = "uint8", device = "cuda" })
   end
 
-  -- It takes eight bytes of workspace for each element of x.
-  local function write_one(x) x:index_copy_(1, { 5 }, x[{ { 1, 1 } }]:clone()) end
+  -- At this stride the emulated cuDNN wants 450 MiB of workspace.
+  local function convolve(x) return nn.conv2d(x, x, nil, { stride = 13 }) end
+  local image = tg.ones({ 1, 2, 3, 3 }, ON_GPU)
 
   local function on_small_card(title, test)
     it(title, function()
@@ -138,22 +139,19 @@ describe("on a GPU #device", function()
   end)
 
   on_small_card("a replay finds its workspace on a card that is full of spare blocks", function()
-    local x = bytes(40)
-    local write = tg.compile(function() write_one(x) end)
+    local compiled = tg.compile(convolve)
     for _ = 1, 2 do
-      write()
+      compiled(image)
     end
     tg.empty_cache()
     for _, size in ipairs { 160, 240, 320 } do
       tg.empty({ size << 18 }, ON_GPU):free()
     end
-    x:set(1, 7)
-    write()
-    assert.equal(7, x:get(5))
+    assert.equal(18, compiled(image):item())
   end)
 
   on_small_card("a graph does not keep the large workspace of an earlier op", function()
-    write_one(bytes(60))
+    convolve(image)
     local x, labels = tg.randn({ 8, 10 }, ON_GPU), tg.randint(1, 10, { 8 }, ON_GPU)
     local loss = tg.compile(
       function() return nn.cross_entropy(x:softmax(2):softmax(2):softmax(2), labels) end
@@ -166,14 +164,14 @@ describe("on a GPU #device", function()
   end)
 
   it("a large workspace outlasts a wait, until the cache is emptied", function()
-    local x = bytes(9)
     local function step()
-      write_one(x)
+      convolve(image)
       tg.synchronize()
     end
     count_over(1, step)
     assert.equal(0, (count_over(2, step)))
     tg.empty_cache()
     assert.is_true(count_over(1, step) > 0)
+    tg.empty_cache()
   end)
 end)

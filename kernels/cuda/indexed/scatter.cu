@@ -17,6 +17,8 @@ template <class T> struct scatter_job {
   T constant;
   unsigned long long *claims; // for each place, the last position that names it
   int64_t claim_jump;
+  unsigned long long *tenants; // if claims are hashed: for each slot, its place plus 1, or 0
+  int slot_bits;
   tg_indexed_settings indexed;
   reporter faults;
 };
@@ -46,13 +48,27 @@ template <class T> static TG_DEVICE void add_atomically(T *place, T value) {
   }
 }
 
+// Where a place's claim is. The first to ask for a hashed one takes the next free slot.
+template <step STEP, class T>
+static TG_DEVICE int64_t find_claim(const scatter_job<T> &job, int64_t place) {
+  if (!job.tenants) return place;
+  constexpr uint64_t GOLDEN_RATIO = 0x9E3779B97F4A7C15;
+  auto tenant = static_cast<unsigned long long>(place) + 1;
+  for (uint64_t slot = tenant * GOLDEN_RATIO >> (64 - job.slot_bits);; slot++) {
+    slot &= (uint64_t{1} << job.slot_bits) - 1;
+    auto found =
+        STEP == MAKE_CLAIMS ? atomicCAS(&job.tenants[slot], 0ULL, tenant) : job.tenants[slot];
+    if (found == 0 || found == tenant) return static_cast<int64_t>(slot);
+  }
+}
+
 template <class T, step STEP> TG_KERNEL scatter(const __grid_constant__ scatter_job<T> job) {
   for (int64_t point = grid_thread(); point < job.axes.points; point += grid_threads()) {
     auto at = job.axes.locate(point);
     int64_t index = job.indices[at.offset[INDEX]];
     if (!job.faults.accepts_index(index, at.offset[INDEX], job.indexed.size)) continue;
     auto position = static_cast<unsigned long long>(at.offset[INDEX]);
-    int64_t claim = at.offset[CLAIM] + (index - 1) * job.claim_jump;
+    int64_t claim = find_claim<STEP>(job, at.offset[CLAIM] + (index - 1) * job.claim_jump);
     T *place = job.out + at.offset[OUT] + (index - 1) * job.indexed.stride;
     T value = job.source ? job.source[at.offset[SOURCE]] : job.constant;
     if constexpr (STEP == CLEAR_CLAIMS) job.claims[claim] = 0;
@@ -86,16 +102,35 @@ template <class T> static int64_t lay_out_claims(scatter_job<T> *job) {
   return lines * job->indexed.size;
 }
 
-template <class T> static bool settle_claims(tg_queue *queue, scatter_job<T> *job) {
-  size_t bytes = static_cast<size_t>(lay_out_claims(job)) * sizeof *job->claims;
+// A few indices into a great tensor get a hash table, which is at most half full.
+template <class T> static bool hash_claims(tg_queue *queue, scatter_job<T> *job, int64_t indices) {
+  while (int64_t{1} << job->slot_bits < 2 * indices) job->slot_bits++;
+  size_t slots = size_t{1} << job->slot_bits, bytes = 2 * slots * sizeof *job->claims;
   job->claims = static_cast<unsigned long long *>(borrow_scratch(queue, job->faults.op, bytes));
-  scatter_job<T> each_index = *job;
+  if (!job->claims) return false;
+  job->tenants = job->claims + slots;
+  return succeeded(queue, cudaMemsetAsync(job->claims, 0, bytes, gpu_of(queue).stream));
+}
+
+template <class T> static bool clear_claims(tg_queue *queue, scatter_job<T> *job, int64_t places) {
+  job->claims = static_cast<unsigned long long *>(
+      borrow_scratch(queue, job->faults.op, places * sizeof *job->claims));
+  return job->claims && launch(queue, scatter<T, CLEAR_CLAIMS>, blocks_for(job->axes.points), *job);
+}
+
+template <class T> static bool settle_claims(tg_queue *queue, scatter_job<T> *job) {
+  constexpr int64_t MOST_PLACES_PER_INDEX = 16;
+  int64_t places = lay_out_claims(job);
+  layout<4> every_point = job->axes;
   for (int a = 0; a < job->axes.axes; a++) {
-    if (job->axes.along[a].stride[INDEX] == 0) each_index.axes.group(a, job->axes.along[a].size);
+    if (job->axes.along[a].stride[INDEX] == 0) job->axes.group(a, job->axes.along[a].size);
   }
-  int64_t blocks = blocks_for(each_index.axes.points);
-  return job->claims && launch(queue, scatter<T, CLEAR_CLAIMS>, blocks, each_index) &&
-         launch(queue, scatter<T, MAKE_CLAIMS>, blocks, each_index);
+  int64_t indices = job->axes.points;
+  bool is_well = (places > MOST_PLACES_PER_INDEX * indices ? hash_claims(queue, job, indices)
+                                                           : clear_claims(queue, job, places)) &&
+                 launch(queue, scatter<T, MAKE_CLAIMS>, blocks_for(indices), *job);
+  job->axes = every_point;
+  return is_well;
 }
 
 template <class Bits> static bool write(tg_queue *queue, const tg_task *task) {

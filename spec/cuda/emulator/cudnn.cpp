@@ -35,7 +35,7 @@ struct emulated_convolution {
 namespace {
 enum { X, W, Y };
 
-constexpr size_t WORKSPACE = 1000, VAST_WORKSPACE = size_t{1} << 40;
+constexpr size_t WORKSPACE = 1000, LARGE_WORKSPACE = 450 << 20, VAST_WORKSPACE = size_t{1} << 40;
 
 struct problem {
   const emulated_tensor *tensor[3];
@@ -62,7 +62,10 @@ struct problem {
     int64_t images = tensor[X]->size[0];
     if (how.stride[1] == 5 && images == 1) return CUDNN_STATUS_NOT_SUPPORTED;
     bool is_vast = (how.stride[1] == 5 && images > 8) || how.stride[1] == 11;
-    *bytes = algorithm == 0 ? 0 : is_vast ? VAST_WORKSPACE : WORKSPACE;
+    *bytes = algorithm == 0        ? 0
+             : is_vast             ? VAST_WORKSPACE
+             : how.stride[1] == 13 ? LARGE_WORKSPACE
+                                   : WORKSPACE;
     return CUDNN_STATUS_SUCCESS;
   }
 
