@@ -10,6 +10,8 @@ list(APPEND kernels blunders.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 # The sanitizers cannot follow a jump from one stack to another.
 set_source_files_properties(fibres.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+# Under any sanitizer, GCC declares the hooks that this file defines, with other types.
+set_source_files_properties(races.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 
 add_library(tg_cuda_emulated MODULE ${kernels} cublas.cpp cudnn.cpp device_memory.cpp fibres.cpp
   nvrtc.cpp races.cpp runtime.cpp)
@@ -29,7 +31,6 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT TG_COVERAGE)
     --param=tsan-instrument-func-entry-exit=0 -fno-wrapv -fsanitize-undefined-trap-on-error
     -fsanitize=signed-integer-overflow,shift-exponent,float-cast-overflow)
   set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${watch_flags}")
-  set_source_files_properties(races.cpp PROPERTIES COMPILE_OPTIONS -O2)
   set_source_files_properties(runtime.cpp PROPERTIES COMPILE_DEFINITIONS TG_WATCHED)
   # The hooks stay its own, even in a program that has the real sanitizer.
   target_link_options(tg_cuda_emulated PRIVATE LINKER:-z,defs,-Bsymbolic-functions)
