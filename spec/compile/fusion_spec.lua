@@ -1,4 +1,5 @@
 -- Fused kernels over layouts, and in place.
+local card = require "spec.cuda.card"
 local expect = require "spec.support.expect"
 local fused = require "spec.compile.fused"
 local native = require "tg.native"
@@ -7,10 +8,9 @@ local tg = require "tg"
 local assert_close, check, random = fused.assert_close, fused.check, fused.random
 
 describe("a fused kernel #kernels", function()
-  local gpu = expect.device ~= "cpu" and native.describe "cuda"
-  if gpu and (not gpu:find "^emulated" or os.getenv "TG_EMULATED_NVRTC") then
+  if card.is_tested and (not card.is_emulated or os.getenv "TG_EMULATED_NVRTC") then
     it("is compiled once for all functions alike #nvrtc", function()
-      local function count() return tonumber(native.describe("cuda"):match "(%d+) fused") or 0 end
+      local function count() return card.count "fused" or 0 end
       local before, x = count(), tg.ones({ 1234 }, { device = "cuda" })
       for _ = 1, 2 do
         local f = tg.compile(function() return (x * 3 + x):sum() end)

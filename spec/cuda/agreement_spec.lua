@@ -1,8 +1,9 @@
 -- The GPU against the CPU, on shapes chosen to reach each path of the GPU's own kernels. The CPU is
 -- held to independent references in spec/ops.
+local card = require "spec.cuda.card"
 local tg = require "tg"
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not card.is_tested then return end
 
 local TOLERANCES = { float64 = 1e-12, float32 = 1e-5, float16 = 2e-3, bfloat16 = 1.6e-2 }
 local FLOATS = { "float16", "bfloat16", "float32", "float64" }

@@ -1,14 +1,13 @@
 -- What a GPU does besides arithmetic: copies, deferred faults, memory, and staying asynchronous.
-local counters = require "spec.cuda.counters"
+local card = require "spec.cuda.card"
 local native = require "tg.native"
 local shell = require "spec.support.shell"
 local tg = require "tg"
 local nn = tg.nn
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not card.is_tested then return end
 
 local ON_GPU = { device = "cuda" }
-local is_emulated = native.describe("cuda"):find "^emulated" ~= nil
 
 local function fault_of(f)
   local _, message = pcall(function()
@@ -169,9 +168,9 @@ describe("a GPU #device", function()
     assert.same({ 1, 1 + 2 ^ -13 }, { rounded, corner() })
   end)
 
-  if not is_emulated then return end
+  if not card.is_emulated then return end
 
-  local count = counters.read
+  local count = card.count
 
   it("collects garbage and tries again before it says that memory has run out", function()
     if os.getenv "TG_EMULATED_LARGE" then return pending "needs a small card" end

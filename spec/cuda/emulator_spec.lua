@@ -1,8 +1,9 @@
 -- The emulated GPU catches the mistakes that are planted in emulator/blunders.cu.
+local card = require "spec.cuda.card"
 local native = require "tg.native"
 local shell = require "spec.support.shell"
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not card.is_tested then return end
 if not native.describe("cuda"):find "^emulated and watched" then return end
 
 local ILLEGAL_INSTRUCTION, BREAKPOINT, SEGMENTATION_FAULT = 128 + 4, 128 + 5, 128 + 11

@@ -1,12 +1,12 @@
 -- What spec/linalg does not reach on a GPU: inputs with odd strides, and batches that are too
 -- large or too hard for the libraries' batched calls.
+local card = require "spec.cuda.card"
 local cases = require "spec.linalg.cases"
-local counters = require "spec.cuda.counters"
 local expect = require "spec.support.expect"
 local matrices = require "spec.linalg.matrices"
 local tg = require "tg"
 
-if not expect.device:find "^cuda" then return end
+if not card.is_tested then return end
 
 local linalg, near = tg.linalg, matrices.expect_near
 
@@ -57,7 +57,7 @@ describe("a GPU's factorizations #device", function()
         end
       end
     end
-    counters.expect_calls(1, linalg.svdvals, matrices.random({ 16, 70, 5 }):to "cuda")
+    card.expect_calls(1, linalg.svdvals, matrices.random({ 16, 70, 5 }):to "cuda")
   end)
 
   it("take batches with a matrix or a column of zeros", function()

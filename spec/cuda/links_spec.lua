@@ -1,8 +1,9 @@
 -- Jobs whose ranks have linked their GPUs.
+local card = require "spec.cuda.card"
 local mpirun = require "spec.dist.mpirun"
 local tg = require "tg"
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" or tg.cuda.device_count() < 2 then return end
+if not card.is_tested or tg.cuda.device_count() < 2 then return end
 
 describe("a job on GPUs #device", function()
   it("ends when a rank raises, though the others hold on to their links", function()

@@ -1,19 +1,18 @@
 -- Compiled functions on a GPU: that they are fused and captured, and still do what plain calls do.
+local card = require "spec.cuda.card"
 local native = require "tg.native"
 local shell = require "spec.support.shell"
 local tg = require "tg"
 local nn = tg.nn
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not card.is_tested then return end
 
 local ON_GPU = { device = "cuda" }
-local is_emulated = native.describe("cuda"):find "^emulated" ~= nil
 
-local function count(what) return tonumber(native.describe("cuda"):match("(%d+) " .. what)) or 0 end
+local function count(what) return card.count(what) or 0 end
 
--- A build with sanitizers keeps no freed blocks, so a step's gradients never stay where they were.
-tg.empty({ 1 }, ON_GPU):free()
-local can_capture_training = tg.memory("cuda").cached > 0
+-- Or else a step's gradients never stay where they were.
+local can_capture_training = card.reuses_memory()
 
 -- Calls `f` so many times, and asserts that the last one launched a graph.
 local function call_until_captured(calls, f)
@@ -147,7 +146,7 @@ describe("a replay on a GPU #device", function()
     assert.equal(2, total:item())
   end)
 
-  if not is_emulated then return end
+  if not card.is_emulated then return end
 
   it("neither waits nor allocates, and starts few kernels by themselves", function()
     if not can_capture_training then return pending "needs the allocator's cache" end

@@ -1,9 +1,9 @@
 -- The GPU against the CPU, at the sizes where work is cut up for NVIDIA's libraries or kept from
 -- them. The elements are small integers, so every sum is exact.
-local counters = require "spec.cuda.counters"
+local card = require "spec.cuda.card"
 local tg = require "tg"
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
+if not card.is_tested then return end
 
 local nn = tg.nn
 
@@ -43,7 +43,7 @@ describe("a GPU's #device", function()
       end
     end
     local x, weight = numbers { 16, 3, 3, 13 }, numbers { 3, 3, 3, 3 }
-    counters.expect_calls(
+    card.expect_calls(
       2,
       agree,
       function(a, b) return nn.conv2d(a, b, nil, { stride = 5 }) end,
@@ -55,7 +55,7 @@ describe("a GPU's #device", function()
   -- At a stride of 11, it wants that workspace for even one image.
   it("convolutions leave cuDNN when no part is small enough", function()
     local convolve = with_gradients(nn.conv2d, { stride = 11 })
-    counters.expect_calls(
+    card.expect_calls(
       0,
       agree,
       convolve,
@@ -92,8 +92,8 @@ describe("a GPU's #device", function()
 
   it("products batch along whichever axis is longest and runs forward", function()
     local a, b = numbers { 5, 4, 2, 1100 }, numbers { 5, 1100, 2, 3 }
-    counters.expect_calls(2, agree, tg.matmul, numbers { 9, 2, 3, 1100 }, numbers { 1, 2, 1100, 3 })
-    counters.expect_calls(2, agree, tg.matmul, numbers { 2, 9, 3, 1100 }, numbers { 1, 9, 1100, 3 })
+    card.expect_calls(2, agree, tg.matmul, numbers { 9, 2, 3, 1100 }, numbers { 1, 2, 1100, 3 })
+    card.expect_calls(2, agree, tg.matmul, numbers { 2, 9, 3, 1100 }, numbers { 1, 9, 1100, 3 })
     for _, step in ipairs { { 1, -1, 1 }, { -1, 1, -1 } } do
       agree(function(x, y) return x[{ step }]:transpose(2, 3):matmul(y:transpose(2, 3)) end, a, b)
       agree(

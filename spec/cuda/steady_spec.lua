@@ -1,22 +1,14 @@
 -- Work that repeats on a GPU neither waits for it nor allocates. Only the emulator counts those.
-local counters = require "spec.cuda.counters"
-local native = require "tg.native"
+local card = require "spec.cuda.card"
 local shell = require "spec.support.shell"
 local tg = require "tg"
 local nn = tg.nn
 
-if not (os.getenv "TG_TEST_DEVICE" or ""):find "^cuda" then return end
-if not native.describe("cuda"):find "^emulated" then return end
+if not card.is_emulated then return end
 
 local ON_GPU = { device = "cuda" }
 
-local count = counters.read
-
--- A build with sanitizers keeps no freed blocks.
-local function reuses_memory()
-  tg.empty({ 1 }, ON_GPU):free()
-  return tg.memory("cuda").cached > 0
-end
+local count, reuses_memory = card.count, card.reuses_memory
 
 -- The collector's own pace depends on the clock, so each step collects instead.
 local function count_over(steps, step)
