@@ -17,6 +17,18 @@ template <class Value> TG_DEVICE Value exchange_in_warp(Value value, int distanc
   return value;
 }
 
+// Joins the values of the earlier lanes, in each group of `lanes`, onto `before`. `value` becomes
+// that of the whole group.
+template <class Value, class Join>
+TG_DEVICE Value scan_in_warp(Value &value, Value before, int lanes, Join join) {
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    Value other = exchange_in_warp(value, distance);
+    if (threadIdx.x & distance) before = join(other, before);
+    value = join(value, other);
+  }
+  return before;
+}
+
 // `size` threads, `spacing` apart. Both are powers of two, and `spacing` is 1 or THREADS / size.
 struct team {
   int size, spacing;

@@ -52,18 +52,6 @@ template <class T> TG_KERNEL count_nonzeros(const __grid_constant__ listing_job<
   if (threadIdx.x % WARP == 0) job.counts[warp] = found;
 }
 
-// The sum over the lanes before this one. `value` becomes that over the whole warp.
-static TG_DEVICE int sum_before(int &value) {
-  int before = 0;
-#pragma unroll
-  for (int distance = 1; distance < WARP; distance *= 2) {
-    int other = exchange_in_warp(value, distance);
-    if (threadIdx.x & distance) before += other;
-    value += other;
-  }
-  return before;
-}
-
 template <class T> TG_KERNEL list_nonzeros(const __grid_constant__ listing_job<T> job) {
   int64_t warp = grid_thread() / WARP, block_start = warp - threadIdx.x / WARP, found = 0;
   for (int64_t other = threadIdx.x; other < block_start; other += THREADS)
@@ -73,7 +61,7 @@ template <class T> TG_KERNEL list_nonzeros(const __grid_constant__ listing_job<T
   for (int64_t done = 0; done < job.piece; done += WARP) {
     int64_t place = warp * job.piece + done + threadIdx.x % WARP;
     int own = is_listed(job, place), all = own;
-    int64_t position = found + sum_before(all);
+    int64_t position = found + scan_in_warp(all, 0, WARP, [](int a, int b) { return a + b; });
     if (own && position < job.count) job.out[position] = place + 1;
     found += all;
   }

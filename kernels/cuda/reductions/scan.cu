@@ -64,16 +64,12 @@ template <class Out, class T> TG_KERNEL walk_down(const __grid_constant__ scan_j
 template <class Out, class T>
 static TG_DEVICE wide_of<T> scan_packets(const scan_job<Out, T> &job, packet<T, WIDTH> x,
                                          int64_t offset, int count, wide_of<T> start) {
-  wide_of<T> running[WIDTH], total = job.identity(), before = total;
+  wide_of<T> running[WIDTH], total = job.identity();
 #pragma unroll
   for (int i = 0; i < WIDTH; i++)
     running[i] = total = i < count ? job.join(total, job.widen(x.value[i])) : total;
-  for (int distance = 1; distance < job.team_size; distance *= 2) {
-    wide_of<T> other = exchange_in_warp(total, distance);
-    if (threadIdx.x & distance) before = job.join(other, before);
-    total = job.join(total, other);
-  }
-  before = job.join(start, before);
+  auto join = [&](wide_of<T> a, wide_of<T> b) { return job.join(a, b); };
+  wide_of<T> before = join(start, scan_in_warp(total, job.identity(), job.team_size, join));
   packet<Out, WIDTH> y;
 #pragma unroll
   for (int i = 0; i < WIDTH; i++) y.value[i] = job.narrow(job.join(before, running[i]));

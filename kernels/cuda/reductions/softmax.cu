@@ -45,11 +45,8 @@ template <class T, int WIDTH> struct held_share {
   static TG_DEVICE void store(const row_share &share, T *rows, Formula at) {
 #pragma unroll
     for (int i = 0; i < PACKETS; i++) {
-      values results;
-#pragma unroll
-      for (int j = 0; j < WIDTH; j++) results.value[j] = static_cast<T>(at(i * WIDTH + j));
-      if (has(share, i))
-        *reinterpret_cast<raw *>(rows + share.begin + place(share, i)) = unpack<raw>(results);
+      row_span<WIDTH> span = {share.begin + place(share, i)};
+      if (has(share, i)) span.write(rows, [&](int j) { return at(i * WIDTH + j); });
     }
   }
 };
