@@ -83,6 +83,11 @@ static inline bool tg_is_unshared(const tg_tensor *tensor) {
          tensor->storage->sharing == TG_PRIVATE;
 }
 
+// The bytes in its storage before the first element.
+static inline int64_t tg_start_of(const tg_tensor *tensor) {
+  return tensor->layout.offset * tg_dtype_size(tensor->dtype);
+}
+
 // The first element, in the device's memory.
 static inline void *tg_data_of(const tg_tensor *tensor) {
   return tg_advance(tensor->storage->data, tensor->dtype, tensor->layout.offset);

@@ -25,17 +25,13 @@ static void count_writes(const tg_plan *plan, tg_tensor **outputs) {
   }
 }
 
-static size_t start_of(const tg_tensor *tensor) {
-  return (size_t)(tensor->layout.offset * tg_dtype_size(tensor->dtype));
-}
-
 // So a loop that gets and sets single elements fetches its tensor once.
 static void mirror_constant(const tg_plan *plan) {
   const tg_tensor *target = plan->call->input[0].tensor;
   const tg_operand *source = &plan->task.operand[1];
   if (!target->storage->mirror || !source->is_constant || tg_count(tg_shape_of(target)) != 1)
     return;
-  tg_storage_mirror_write(target->storage, start_of(target), &source->constant,
+  tg_storage_mirror_write(target->storage, (size_t)tg_start_of(target), &source->constant,
                           tg_bytes_of(target));
 }
 
@@ -67,7 +63,8 @@ static tg_status transfer(const tg_plan *plan) {
   void *out = plan->task.operand[0].data;
   size_t bytes = tg_transferred_bytes(plan);
   if (tg_is_host(plan->device) && !plan->source[1].is_staged && !plan->context->trace &&
-      (bytes <= TG_MIRROR_PAGE || tg_storage_is_mirrored(source->storage, start_of(source), bytes)))
+      (bytes <= TG_MIRROR_PAGE ||
+       tg_storage_is_mirrored(source->storage, (size_t)tg_start_of(source), bytes)))
     return copy_from_mirror(out, source, bytes);
   return tg_move_bytes(plan->device, out, tg_device_of(source), plan->task.operand[1].data, bytes);
 }

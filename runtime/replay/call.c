@@ -7,7 +7,7 @@
 static void bind(tg_program *program, int value, const tg_tensor *tensor) {
   tg_traced_buffer *buffer = &program->trace.buffers.at[program->trace.values.at[value].buffer];
   buffer->storage = tg_storage_retain(tensor->storage);
-  buffer->origin = tensor->layout.offset * tg_dtype_size(tensor->dtype);
+  buffer->origin = tg_start_of(tensor);
 }
 
 // A gradient that is replaced before anything can fail gives its memory to the new one. Going

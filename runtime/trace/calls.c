@@ -68,7 +68,7 @@ void tg_trace_parts(tg_trace *trace, const tg_parts_call *call, int axis, tg_ten
 static tg_place place_of(tg_trace *trace, const tg_tensor *tensor) {
   if (!tensor) return (tg_place){TG_NONE};
   int buffer = tg_buffer_of(trace, tensor);
-  int64_t offset = tensor->layout.offset * tg_dtype_size(tensor->dtype);
+  int64_t offset = tg_start_of(tensor);
   bool is_empty = tg_count(tg_shape_of(tensor)) == 0;
   return (tg_place){buffer, is_empty ? 0 : offset - trace->buffers.at[buffer].origin};
 }

@@ -31,7 +31,7 @@ int tg_add_buffer(tg_trace *trace, tg_buffer_kind kind, const tg_tensor *tensor)
   int64_t size = tg_dtype_size(tensor->dtype);
   tg_span span = tg_span_of(&tensor->layout);
   tg_traced_buffer buffer = {kind, storage->device, NULL, storage->serial};
-  buffer.origin = tg_is_moving(&buffer) ? tensor->layout.offset * size : 0;
+  buffer.origin = tg_is_moving(&buffer) ? tg_start_of(tensor) : 0;
   buffer.bytes = (tg_span){span.begin * size - buffer.origin, span.end * size - buffer.origin};
   buffer.varies = tg_is_outside(&buffer);
   if (buffer.varies) buffer.storage = tg_storage_retain(storage);
